@@ -447,10 +447,20 @@ class Transaction:
         found = self._tuples("SELECT panel_id, reviewer FROM reviewers WHERE token = :token", token=token)
         return found[0] if found else None
 
-    def answers(self, panel: int) -> dict[int, dict[str, Answer]]:
+    def tokens(self, panel: int) -> list[str]:
+        """Of its packs, from the first reviewer's."""
+        query = "SELECT token FROM reviewers WHERE panel_id = :id ORDER BY reviewer"
+        return [token for (token,) in self._tuples(query, id=panel)]
+
+    def is_open(self, panel: int) -> bool:
+        return bool(self._value("SELECT 1 FROM panels WHERE id = :id AND closed IS NULL", id=panel))
+
+    def answers(self, panel: int, reviewer: int | None = None) -> dict[int, dict[str, Answer]]:
         """By reviewer, and then by code."""
         answers: dict[int, dict[str, Answer]] = {}
-        for row in self._rows("SELECT * FROM answers WHERE panel_id = :id ORDER BY reviewer, code", id=panel):
+        whose = "TRUE" if reviewer is None else "reviewer = :reviewer"
+        query = f"SELECT * FROM answers WHERE panel_id = :id AND {whose} ORDER BY reviewer, code"
+        for row in self._rows(query, id=panel, reviewer=reviewer):
             answers.setdefault(row["reviewer"], {})[row["code"]] = Answer(**row)
         return answers
 
@@ -459,7 +469,7 @@ class Transaction:
         self._run(f"DELETE FROM answers WHERE {theirs}", **who)
         self._insert("answers", [who | {"code": code} | dict(answer) for code, answer in answers.items()])
         update = f"UPDATE reviewers SET collected = :now, simulated = :simulated WHERE {theirs}"
-        self._run(update, now=_now(), simulated=simulated, **who)
+        self._run(update, now=_now() if answers else None, simulated=simulated, **who)
 
     def is_simulated(self, panel: int) -> bool:
         return bool(self._value("SELECT 1 FROM reviewers WHERE panel_id = :id AND simulated", id=panel))
