@@ -22,7 +22,7 @@ STORED = Path(__file__).parent / "format_1"
 @pytest.mark.parametrize(
     ("audited", "statement", "message"),
     [
-        (True, "UPDATE fairbank_format SET version_num = '4'", "has format 4, and this release reads up to format 3"),
+        (True, "UPDATE fairbank_format SET version_num = '5'", "has format 5, and this release reads up to format 4"),
         (False, "CREATE TABLE payroll (id INTEGER)", "not a fairbank bank"),
     ],
 )

@@ -4,26 +4,33 @@ from __future__ import annotations
 
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, get_args
+from typing import TYPE_CHECKING
 
 from fairbank import bank
-from fairbank.bank.ledger import Ledger, history_of, view_of
+from fairbank.bank.deciding import check_decision, record_decision
+from fairbank.bank.ledger import Ledger, history_of, known_id, view_of
+from fairbank.bank.register import check_search, find, summary_of
 from fairbank.bank.store import open_bank
-from fairbank.bank.view import UNDECIDED, Action, Grounds
+from fairbank.bank.store.search import Filters
+from fairbank.bank.view import UNDECIDED, Action
 from fairbank.bank.view import BankStatus as BankStatus
+from fairbank.bank.view import BankSummary as BankSummary
 from fairbank.bank.view import Decision as Decision
 from fairbank.bank.view import DraftCheck as DraftCheck
+from fairbank.bank.view import FoundQuestions as FoundQuestions
 from fairbank.bank.view import PanelRecord as PanelRecord
 from fairbank.bank.view import QuestionHistory as QuestionHistory
+from fairbank.bank.view import QuestionSummary as QuestionSummary
 from fairbank.bank.view import Review as Review
 from fairbank.core.errors import InputError, Problem
 from fairbank.core.files import write_output
-from fairbank.core.formats import listing
 from fairbank.settings import load_settings
 from fairbank_schemas.column import conform, validate
 
 if TYPE_CHECKING:
     import pandas as pd
+
+    from fairbank.core.questions import ShownQuestion
 
 _EXPORT_OPENING = b"item_id,contrast,n_sittings,pooled_beta,verdict,status,"
 
@@ -53,11 +60,115 @@ def bank_status(path: str | PathLike[str]) -> BankStatus:
         ledger, flagged = Ledger(store), store.flagged_evidence(None)
         return BankStatus(
             **dict(view_of(store, store.latest_audit(settings.title))),
-            sittings=[sitting.name for sitting in store.sittings()],
+            sittings=store.sitting_names(),
             awaiting=ledger.awaiting(flagged),
             lifted=ledger.lifted(flagged),
             standing=ledger.standing(),
         )
+
+
+def bank_summary(path: str | PathLike[str]) -> BankSummary:
+    """Count what the bank holds and what awaits someone. Unlike `bank_status`, it is quick on any bank.
+
+    Parameters:
+        path: The audit.toml.
+
+    Returns:
+        `n_questions`, `n_sittings`, the questions awaiting a decision (`n_awaiting`), those of them that a panel has
+        reviewed (`n_reviewed`), and the `panels`.
+
+    Examples:
+        >>> from fairbank import api, simulate
+        >>> exam = simulate.exam(n_items=30, dif=[simulate.Dif("uniform", 0.25, 1)])
+        >>> path = simulate.write_audit(".", {"May": exam}, options=True, settings='bank = "bank.sqlite"')
+        >>> _ = api.run_audit(path, direct=True)
+        >>> api.bank_summary(path).n_awaiting
+        1
+    """
+    with open_bank(load_settings(Path(path))) as store:
+        return summary_of(store)
+
+
+def find_questions(
+    path: str | PathLike[str],
+    text: str = "",
+    *,
+    verdict: str | None = None,
+    contrast: str | None = None,
+    status: str | None = None,
+    topic: str | None = None,
+    sitting: str | None = None,
+    awaiting: bool = False,
+    drifted: bool = False,
+    offset: int = 0,
+    limit: int = 50,
+) -> FoundQuestions:
+    """Search the questions, each in its current version. A question must pass every filter that is given.
+
+    Parameters:
+        path: The audit.toml.
+        text: Each word must occur in the id, the stem or the options, in any case. Markup and pictures do not count.
+        verdict: The pooled verdict in `contrast` or, without one, in any. "flagged" also takes a single sitting's flag.
+        contrast: Only questions that have evidence in it.
+        status: "active", "retained", "monitored", "revise" or "withdrawn".
+        topic: As the question's latest sitting to give one had it.
+        sitting: Only questions that it set, in any version.
+        awaiting: Only those with a flag that awaits a decision.
+        drifted: Only those that have drifted, and have not been stable since.
+        offset: How many to skip.
+        limit: The most to give.
+
+    Returns:
+        The `total` that match, and a page of `questions`: one whose id is `text` first, and then by id, with Q2 before
+        Q10. Also all the `contrasts`, `topics` and `sittings` that there are to choose from. Any other matches nothing.
+
+    Examples:
+        >>> from fairbank import api, simulate
+        >>> exam = simulate.exam(n_items=30, dif=[simulate.Dif("uniform", 0.25, 1)])
+        >>> path = simulate.write_audit(".", {"May": exam}, options=True, settings='bank = "bank.sqlite"')
+        >>> _ = api.run_audit(path, direct=True)
+        >>> found = api.find_questions(path, verdict="flagged")
+        >>> found.total, found.questions[0].verdicts
+        (1, {'group': 'flagged'})
+    """
+    filters = Filters(text, verdict, contrast, status, topic, sitting, awaiting, drifted)
+    check_search(filters, offset, limit)
+    with open_bank(load_settings(Path(path))) as store:
+        return find(store, filters, offset, limit)
+
+
+def question_texts(path: str | PathLike[str], item_id: str) -> dict[int, ShownQuestion]:
+    """Give each version of a question as its candidates saw it, with its key.
+
+    Parameters:
+        path: The audit.toml.
+        item_id: The question.
+
+    Returns:
+        By the version's number, its `stem`, `picture` and `options` as HTML that is safe in any page, and its `key`.
+        A picture that is lost or cannot be read is marked as missing.
+
+    Examples:
+        >>> from fairbank import api, simulate
+        >>> exam = simulate.exam(n_items=30, dif=[simulate.Dif("uniform", 0.25, 1)])
+        >>> path = simulate.write_audit(".", {"May": exam}, options=True, settings='bank = "bank.sqlite"')
+        >>> _ = api.run_audit(path, direct=True)
+        >>> list(api.question_texts(path, "Q001")[1].options)
+        ['A', 'B', 'C', 'D', 'E']
+    """
+    from fairbank.core.pictures import redrawn
+    from fairbank.core.questions import ShownQuestion
+
+    with open_bank(load_settings(Path(path))) as store:
+        versions = store.versions([known_id(store, item_id)])
+        files = {digest: store.image(digest) for digest in {one.image for one in versions} if digest}
+    pictures = {digest: redrawn(content) for digest, content in files.items()}
+    return {
+        one.number: ShownQuestion.of(
+            one.stem, one.option_texts, one.key, pictures[one.image] if one.image else None if one.image_path else ""
+        )
+        for one in versions
+    }
 
 
 def question_history(
@@ -91,7 +202,14 @@ def question_history(
 
 
 def decide(
-    path: str | PathLike[str], item_id: str, action: Action, *, by: str, reason: str, version: int | None = None
+    path: str | PathLike[str],
+    item_id: str,
+    action: Action,
+    *,
+    by: str,
+    reason: str,
+    version: int | None = None,
+    after: int | None = None,
 ) -> Decision:
     """Record a decision, with a copy of the evidence. It can never be edited.
 
@@ -102,6 +220,8 @@ def decide(
         by: Who decided.
         reason: Why. Both appear in the board's reports.
         version: By default, that of the question's latest sitting. Needed if the id has stood for several questions.
+        after: The `id` of the latest decision on this item id that the decider has seen, or 0 for none. If another
+            has been made since, this one is refused, unless it is the very same, which is then not recorded twice.
 
     Returns:
         The decision as recorded.
@@ -113,30 +233,10 @@ def decide(
         >>> api.decide(path, "Q001", "withdraw", by="The board", reason="Minute 4").status
         'withdrawn'
     """
-    if action not in get_args(Action):
-        raise InputError(Problem("There is no such decision.", f"Choose from {', '.join(get_args(Action))}."))
-    if not (by.strip() and reason.strip()):
-        raise InputError(Problem("A decision needs a name and a reason.", "Give them with `by=` and `reason=`."))
+    by, reason = by.strip(), reason.strip()
+    check_decision(action, by, reason)
     with open_bank(load_settings(Path(path)), "write") as store:
-        known = history_of(store, item_id)
-        versions = {one.number: one for one in store.versions(known.item_id)}
-        if version is None and len({one.question for one in known.evidence}) > 1:
-            uses = {one.version: listing([gap.sitting for gap in one.sittings]) for one in known.evidence}
-            choices = "; ".join(f"`version={number}` in {sittings}" for number, sittings in uses.items())
-            raise InputError(Problem(f"The id {known.item_id} stands for several questions.", f"Choose: {choices}."))
-        if version is None:
-            version = next((one.version for one in known.evidence if one.is_current), max(versions))
-        if version not in versions:
-            rule = f"Question {known.item_id} has no version {version}."
-            raise InputError(Problem(rule, "See fairbank bank history."))
-        standing = Ledger(store, known.item_id).on(known.item_id, version)
-        withdrawn = standing is not None and standing.action == "withdraw"
-        if withdrawn and action != "reinstate":
-            raise InputError(Problem(f"Question {known.item_id} is withdrawn.", "The one decision left is reinstate."))
-        if not withdrawn and action == "reinstate":
-            raise InputError(Problem(f"Question {known.item_id} is not withdrawn.", "To keep it, decide retain."))
-        grounds = Grounds(evidence=known.evidence, reviews=known.reviews)
-        return store.add_decision(versions[version], action, by.strip(), reason.strip(), grounds)
+        return record_decision(store, item_id, action, by, reason, version=version, after=after)
 
 
 def export_bank(

@@ -12,9 +12,9 @@ if TYPE_CHECKING:  # an audit with no bank loads no database library
 
 
 class Catalogue:
-    def __init__(self, store: Transaction | None) -> None:
-        """With no store it starts empty, for an audit that has no bank."""
-        self.by_id = {version.id: version for version in (store.versions() if store else ())}
+    def __init__(self, store: Transaction | None, item_ids: list[str] | None = None) -> None:
+        """With no store it starts empty, for an audit that has no bank. With `item_ids`, it is only for looking up."""
+        self.by_id = {version.id: version for version in (store.versions(item_ids) if store else ())}
         self.unsaved: dict[int, Version] = {}
         self._by_item: dict[str, list[Version]] = {}
         for version in self.by_id.values():
@@ -35,7 +35,7 @@ class Catalogue:
     def hand_on_decisions(self, version: Version, question: int) -> None:
         """Its question came of a bad file, and proves to be this other one."""
         its = [one for one in self.versions_of(version.item_id) if one.question == version.question]
-        decisions = self._store.decisions(version.item_id) if self._store else []
+        decisions = self._store.decisions([version.item_id]) if self._store else []
         if {one.number for one in its} & {one.version for one in decisions}:
             for one in its:
                 self.move(one, question)

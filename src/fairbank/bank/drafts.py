@@ -21,11 +21,11 @@ def check_draft(settings: Settings, draft: Path) -> DraftCheck:
     items = read_item_table(draft, settings)
     flags: dict[tuple[str, int], list[str]] = {}
     with open_bank(settings) as store:
-        catalogue, ledger, several = Catalogue(store), Ledger(store), store.namesakes()
-        drifts = store.standing_drift()
-        for evidence in store.flagged_evidence(None):
-            if evidence.is_flagged:
-                flags.setdefault((evidence.item_id, evidence.version), []).append(evidence.contrast)
+        ids = store.ids_like((item.item_id for item in items), {item.stem for item in items if item.stem})
+        catalogue, ledger, several = Catalogue(store, ids), Ledger(store, ids), store.namesakes(ids)
+        drifts = store.standing_drift(ids)
+        for item_id, number, contrast in store.flagged_in(ids):
+            flags.setdefault((item_id, number), []).append(contrast)
     by_text: dict[str, list[Version]] = {}
     for version in catalogue.by_id.values():
         by_text.setdefault(plain("stem", version.stem), []).append(version)

@@ -3,11 +3,12 @@
 The database refuses to change or delete a decision: a mistake is put right by a further one. None of this needs pandas.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from difflib import get_close_matches
 
 from fairbank.bank.store import Transaction, open_bank
-from fairbank.bank.view import UNDECIDED, BankView, Decision, Evidence, QuestionHistory, Reuse, Superseded
+from fairbank.bank.store.statements import Ids
+from fairbank.bank.view import UNDECIDED, BankView, Decision, Evidence, QuestionHistory, Reuse, Review, Superseded
 from fairbank.core.errors import InputError, Problem
 from fairbank.core.formats import listing
 from fairbank.core.spelling import name_key
@@ -15,18 +16,21 @@ from fairbank.settings import Settings
 
 
 class Ledger:
-    """The decisions on one question, or on all."""
+    """The decisions on some questions, or on all."""
 
-    def __init__(self, store: Transaction, item_id: str | None = None) -> None:
-        self._store, self._item_id = store, item_id
-        self.decisions = store.decisions(item_id)
-        self._questions = {(item, number): question for _, item, number, question in store.later_questions(item_id)}
+    def __init__(self, store: Transaction, item_ids: Ids = None) -> None:
+        self._store, self._item_ids = store, item_ids
+        self.decisions = store.decisions(item_ids)
+        self._questions = {(item, number): question for _, item, number, question in store.later_questions(item_ids)}
         self.by_item: dict[str, list[Decision]] = {}
         for decision in self.decisions:
             self.by_item.setdefault(decision.item_id, []).append(decision)
 
+    def question(self, item_id: str, version: int) -> int:
+        return self._questions.get((item_id, version), 1)
+
     def on(self, item_id: str, version: int) -> Decision | None:
-        return self.on_question(item_id, self._questions.get((item_id, version), 1), version)
+        return self.on_question(item_id, self.question(item_id, version), version)
 
     def on_question(self, item_id: str, question: int, *versions: int) -> Decision | None:
         """The latest to bear on these versions. Withdrawal follows the question; the rest judge one wording and key."""
@@ -35,7 +39,7 @@ class Ledger:
 
     def standing(self) -> list[Decision]:
         """The decision on each question, in the version of its latest sitting."""
-        current = self._store.current_versions(self._item_id)
+        current = self._store.current_versions(self._item_ids)
         decided = {(one.item_id, one.question): one.version for one in self.decisions}
         return list(filter(None, (self.on_question(*key, current.get(key, last)) for key, last in decided.items())))
 
@@ -60,11 +64,15 @@ class Ledger:
         latest = {(one.item_id, one.version, one.contrast): one for one in self._store.superseded(None)}
         return [one for key, one in latest.items() if key not in flagged and not self.on(*key[:2])]
 
+    def settled(self) -> set[tuple[str, int]]:
+        """The versions whose flags await no decision. A flag in a later sitting is what monitoring watches for."""
+        again = self._store.flagged_since(self._item_ids)
+        return {(d.item_id, d.version) for d in self.decisions if d.action != "monitor" or d.id not in again}
+
     def awaiting(self, evidence: list[Evidence]) -> list[Evidence]:
-        """The flags that await a decision. A flag in a later sitting is what monitoring watches for, so it does."""
-        again = self._store.flagged_since()
-        decided = {(d.item_id, d.version) for d in self.decisions if d.action != "monitor" or d.id not in again}
-        return [one for one in evidence if one.is_flagged and (one.item_id, one.version) not in decided]
+        """The flags that await a decision."""
+        settled = self.settled()
+        return [one for one in evidence if one.is_flagged and (one.item_id, one.version) not in settled]
 
     def reuses(self, audit: int) -> list[Reuse]:
         """Only sittings that the bank first saw after the decision count, so auditing old ones again raises nothing."""
@@ -76,9 +84,14 @@ class Ledger:
         return list(found.values())
 
 
+def reviewed(reviews: Iterable[Review]) -> set[tuple[str, int]]:
+    """The versions whose flags a panel has answered on. To have served as a decoy is no review of a later flag."""
+    return {(one.item_id, one.version) for one in reviews if one.n_answers and one.role == "flagged"}
+
+
 def history_of(store: Transaction, item_id: str) -> QuestionHistory:
-    item_id = _known_id(store, item_id)
-    ledger = Ledger(store, item_id)
+    item_id = known_id(store, item_id)
+    ledger = Ledger(store, [item_id])
     evidence = store.evidence(item_id)
     latest = max((one.question for one in evidence or ledger.decisions), default=1)
     return QuestionHistory(
@@ -87,19 +100,17 @@ def history_of(store: Transaction, item_id: str) -> QuestionHistory:
         superseded=store.superseded(item_id),
         evidence=evidence,
         drift=store.drift(item_id),
-        reviews=store.reviews(item_id),
+        reviews=store.reviews([item_id]),
         decisions=ledger.decisions,
         ledger=[(decision, store.grounds(decision.id)) for decision in ledger.decisions],
     )
 
 
-def _known_id(store: Transaction, item_id: str) -> str:
+def known_id(store: Transaction, item_id: str) -> str:
     """The bank's own spelling of the id."""
-    if store.versions(item_id):
-        return item_id
-    known = {name_key(one): one for one in store.item_ids().values()}
-    if name_key(item_id) in known:
-        return known[name_key(item_id)]
+    if spelling := store.spelling(item_id):
+        return spelling
+    known = store.ids_around(item_id)
     near = [known[key] for key in get_close_matches(name_key(item_id), known, n=1)]
     remedy = f'Did you mean "{near[0]}"?' if near else "fairbank bank export lists its questions."
     raise InputError(Problem(f'The bank has no question "{item_id}".', remedy))
@@ -119,7 +130,7 @@ def view_of(store: Transaction, audit: int) -> BankView:
     evidence = store.flagged_evidence(audit)
     return BankView(
         audit=audit,
-        n_sittings=len(store.sittings()),
+        n_sittings=len(store.sitting_names()),
         n_questions=store.n_questions(),
         verdicts=store.verdict_counts(),
         statuses={one.label: one.status for one in ledger.standing()},

@@ -15,10 +15,11 @@ from fairbank.bank.drift import recorded_drift, retrace, save_calibrations, unse
 from fairbank.bank.identity import Identity, Matches, match
 from fairbank.bank.ledger import view_of
 from fairbank.bank.questions import Held, assign_versions
+from fairbank.bank.register import update_register
 from fairbank.bank.store import Transaction, open_bank
+from fairbank.bank.store.evidence import Verdicts
 from fairbank.bank.store.opening import bank_as_it_is
 from fairbank.bank.store.rows import Row, StoredSitting
-from fairbank.bank.store.transaction import Verdicts
 from fairbank.bank.view import TOGETHER, BankView, Change
 from fairbank.core.errors import InputError, Problem
 from fairbank.core.files import digest
@@ -222,6 +223,7 @@ def repool(store: Transaction, analysis: Analysis) -> list[Change]:
         pooled["is_current"] = _is_current(store, results.groupby(KEY, as_index=False)[["position"]].max())
         store.replace_pooled(pooled[[*KEY, "is_current", *(column.name for column in POOLED)]])
     store.supersede(store.last_audit()[0], TOGETHER, [flags[key] for key in sorted(flags.keys() - store.flags())])
+    update_register(store)
     # Only flags raised or lifted are news: every new sitting moves many questions from inconclusive to cleared.
     news = _verdict_news("pooled", "", before, store.verdicts(), {row[:2]: row[3] for row in store.names(None)})
     return [one for one in news if "flagged" in (one.before, one.after)]

@@ -1,4 +1,4 @@
-"""What reports show of the bank. It holds no question text, no key and no count of candidates.
+"""What pages show of the bank. It holds no key, no count of candidates and, but for a search's excerpts, no text.
 
 Banks store `Grounds` and `Findings` as JSON, so a field added to either, or to their parts, needs a default.
 """
@@ -23,6 +23,7 @@ _STATUS_AFTER = {
     "monitor": "monitored",
     "reinstate": UNDECIDED,
 }
+STATUSES = (UNDECIDED, "retained", "monitored", "revise", "withdrawn")
 TOGETHER = ""  # in place of a sitting's name
 _CAUTIONS = {
     "copy": "Sitting {0.sitting} has the same responses as {0.before}, in whole or in part, "
@@ -380,6 +381,50 @@ class BankStatus(BankView):
     lifted: list[Superseded]
     """The flags that later evidence, a correction or `forget` lifted, and that have had no decision."""
     standing: list[Decision]
+
+
+class BankSummary(BankRecord):
+    """The bank in a few figures."""
+
+    n_questions: int
+    n_sittings: int
+    n_awaiting: int
+    """Questions with a flag that awaits a decision."""
+    n_reviewed: int
+    """Those of them on whose flagged version a closed panel has answered, other than as a decoy."""
+    panels: list[PanelRecord]
+
+
+class QuestionSummary(OfVersion):
+    """A question in its current version."""
+
+    excerpt: str
+    """The opening of its stem, as plain text."""
+    topic: str
+    """From the latest of its sittings to give one."""
+    n_sittings: int
+    """Of this version."""
+    verdicts: dict[str, str]
+    """Contrast -> pooled verdict."""
+    is_flagged: bool
+    """This version, in any sitting or on the sittings together."""
+    awaiting: bool
+    """Whether a flag awaits a decision. It may be on an earlier version, or on a contrast's earlier groups."""
+    drifted: bool
+    """Whether this version has drifted, and no later sitting has shown it to be stable."""
+    status: str
+
+
+class FoundQuestions(BankRecord):
+    """One page of a search, and what the whole bank offers to filter by."""
+
+    total: int
+    """On all its pages."""
+    questions: list[QuestionSummary]
+    contrasts: list[str]
+    topics: list[str]
+    sittings: list[str]
+    """Earliest first."""
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ import typer
 from fairbank import api
 from fairbank.cli.panel import show_panels, show_reviews
 from fairbank.cli.terminal import AuditFile, say, show_table
+from fairbank.core.errors import listed
 from fairbank.core.formats import listing, p_value, percent, plural
 from fairbank_schemas.column import VERDICTS
 
@@ -47,6 +48,49 @@ def status(path: AuditFile) -> None:
     _show_first("Decisions that stand", ("Question", "Status", "Date", "By", "Why"), standing)
     show_panels(bank.panels)
     say(*bank.reuses, *bank.cautions)
+
+
+@app.command()
+def search(
+    path: AuditFile,
+    text: Annotated[str, typer.Argument(help="Words that must all be in the id, the stem or the options.")] = "",
+    verdict: Annotated[str | None, typer.Option(help=f"On the sittings together: {', '.join(VERDICTS)}.")] = None,
+    contrast: Annotated[str | None, typer.Option(help="The contrast that the verdict is in.")] = None,
+    status: Annotated[str | None, typer.Option(help="active, retained, monitored, revise or withdrawn.")] = None,
+    topic: Annotated[str | None, typer.Option(help="Only this topic's questions.")] = None,
+    sitting: Annotated[str | None, typer.Option(help="Only the questions that this sitting set.")] = None,
+    awaiting: Annotated[bool, typer.Option("--awaiting", help="Only flags that await a decision.")] = False,
+    drifted: Annotated[bool, typer.Option("--drifted", help="Only questions that have drifted.")] = False,
+    offset: Annotated[int, typer.Option(help="How many to skip.")] = 0,
+    limit: Annotated[int, typer.Option(help="The most to show.")] = MOST_ROWS,
+) -> None:
+    """Find questions by their words, verdict, status, topic or sitting."""
+    found = api.find_questions(
+        path,
+        text,
+        verdict=verdict,
+        contrast=contrast,
+        status=status,
+        topic=topic,
+        sitting=sitting,
+        awaiting=awaiting,
+        drifted=drifted,
+        offset=offset,
+        limit=limit,
+    )
+    say(f"{plural(found.total, 'question')} found.")
+    menus = (
+        ("contrast", contrast, found.contrasts),
+        ("topic", topic, found.topics),
+        ("sitting", sitting, found.sittings),
+    )
+    for name, chosen, choices in menus:
+        if chosen and chosen not in choices:
+            say(f"The bank has no such {name}. It has {listed(choices, 30)}.")
+    rows = ((one.name, one.excerpt, one.topic, one.n_sittings, _verdicts(one), _state(one)) for one in found.questions)
+    show_table("", ("Question", "Text", "Topic", "Sittings", "Together", "Status"), rows)
+    if (shown := offset + len(found.questions)) < found.total:
+        say(f"And {found.total - shown:,} more: add `offset={shown}`.")
 
 
 @app.command()
@@ -151,6 +195,19 @@ def _show_first(title: str, headings: Sequence[str], rows: Sequence[Sequence[str
     show_table(title, headings, rows[:MOST_ROWS])
     if len(rows) > MOST_ROWS:
         say(f"And {len(rows) - MOST_ROWS:,} more: fairbank bank export lists them all.")
+
+
+def _verdicts(question: "api.QuestionSummary") -> str:
+    return "; ".join(f"{contrast} {verdict}" for contrast, verdict in question.verdicts.items())
+
+
+def _state(question: "api.QuestionSummary") -> str:
+    notes = {
+        "flagged in a sitting": question.is_flagged and "flagged" not in question.verdicts.values(),
+        "awaits a decision": question.awaiting,
+        "drifted": question.drifted,
+    }
+    return "; ".join([question.status, *(note for note, applies in notes.items() if applies)])
 
 
 def _signature(decision: "api.Decision") -> tuple[str, str, str]:
