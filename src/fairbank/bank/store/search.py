@@ -116,8 +116,9 @@ class Search(Questions):
         words = {f"word{at}": _containing(word) for at, word in enumerate(search_words(filters.text))}
         tags = {f"tag{at}": _containing(tag) for at, tag in enumerate(self._tags(filters))}
         was_set = """
-            SELECT v.item_id, v.question FROM sittings s JOIN appearances a ON a.sitting_id = s.id
-            JOIN versions v ON v.id = a.version_id WHERE s.name = :sitting
+            SELECT item_id, question FROM versions WHERE id IN (
+                SELECT version_id FROM appearances WHERE sitting_id IN (SELECT id FROM sittings WHERE name = :sitting)
+            )
         """
         conditions = {
             "status = :status": filters.status,
