@@ -41,8 +41,8 @@ def record_until(audit, fatal_write):
 
     @event.listens_for(Engine, "after_cursor_execute")
     def after(connection, cursor, statement, *_):
-        if statement.startswith("BEGIN"):  # a tiny cache makes SQLite spill unfinished work into the file itself
-            cursor.execute("PRAGMA cache_size = 1")
+        if statement.startswith("PRAGMA cache_spill"):  # so that unfinished work is in the file, as during a commit
+            cursor.execute("PRAGMA cache_spill = ON").execute("PRAGMA cache_size = 1")
         if statement.split()[0] in ("CREATE", "INSERT", "UPDATE", "DELETE"):
             wrote()
 

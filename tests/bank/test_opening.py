@@ -15,6 +15,7 @@ from banking import Office
 from fairbank import InputError, api
 from fairbank.bank import check_bank, current_view
 from fairbank.bank.store import open_bank, opening
+from searching import assert_searches_agree
 
 STORED = Path(__file__).parent / "format_1"
 
@@ -135,6 +136,22 @@ def test_a_stored_format_3_bank_opens_whole_and_links_a_new_sitting(either, tmp_
     assert drift.n_earlier[["Q002", "Q003"]].tolist() == [2, 1]
 
 
+@pytest.mark.parametrize("stored", ["format_1", "format_2", "format_3", "format_4"])
+def test_a_stored_bank_can_be_searched(either, stored):
+    restore(either, STORED.with_name(stored))
+    assert assert_searches_agree(either)
+    assert api.find_questions(either.toml, "q001").questions[0].item_id == "Q001"
+
+
+def test_a_stored_format_4_bank_opens_whole_and_has_what_this_release_would_work_out(office, tmp_path):
+    restore(office, STORED.with_name("format_4"))
+    assert_exports_as_stored(office, STORED.with_name("format_4"), tmp_path / "export.csv")
+    before = office.dump()
+    with open_bank(office.settings, "write") as store:
+        opening._fill_for_searching(store)
+    assert office.dump() == before
+
+
 def test_sittings_of_an_earlier_format_give_no_drift_until_audited_again(either, tmp_path):
     either.sit("a").sit("b", 2).audit()  # which calibrates nothing
     either.sit("c", 3).set("sittings/*", "sittings/c")
@@ -175,7 +192,7 @@ def test_a_stored_format_1_bank_and_return_open_whole(either, tmp_path):
     assert "data:image/png" in page
 
 
-@pytest.mark.parametrize("stored", ["format_1", "format_2", "format_3"])
+@pytest.mark.parametrize("stored", ["format_1", "format_2", "format_3", "format_4"])
 def test_a_stored_bank_ends_with_the_columns_of_a_new_one(office, tmp_path, stored):
     restore(office, STORED.with_name(stored))
 

@@ -9,7 +9,7 @@ from difflib import get_close_matches
 from fairbank.bank.store import Transaction, open_bank
 from fairbank.bank.store.statements import Ids
 from fairbank.bank.view import UNDECIDED, BankView, Decision, Evidence, QuestionHistory, Reuse, Review, Superseded
-from fairbank.core.errors import InputError, Problem
+from fairbank.core.errors import InputError, Problem, quoted
 from fairbank.core.formats import listing
 from fairbank.core.spelling import name_key
 from fairbank.settings import Settings
@@ -30,7 +30,7 @@ class Ledger:
         return self._questions.get((item_id, version), 1)
 
     def on(self, item_id: str, version: int) -> Decision | None:
-        return self.on_question(item_id, self.question(item_id, version), version)
+        return self.on_question(item_id, self.question(item_id, version), version) if item_id in self.by_item else None
 
     def on_question(self, item_id: str, question: int, *versions: int) -> Decision | None:
         """The latest to bear on these versions. Withdrawal follows the question; the rest judge one wording and key."""
@@ -112,8 +112,8 @@ def known_id(store: Transaction, item_id: str) -> str:
         return spelling
     known = store.ids_around(item_id)
     near = [known[key] for key in get_close_matches(name_key(item_id), known, n=1)]
-    remedy = f'Did you mean "{near[0]}"?' if near else "fairbank bank export lists its questions."
-    raise InputError(Problem(f'The bank has no question "{item_id}".', remedy))
+    remedy = f'Did you mean "{near[0]}"?' if near else "fairbank bank search finds its questions."
+    raise InputError(Problem(f"The bank has no question {quoted(item_id)}.", remedy))
 
 
 def current_view(settings: Settings) -> BankView:

@@ -48,7 +48,7 @@ def update_register(store: Transaction, item_ids: Ids = None) -> None:
             drifted=names[version] in drifts,
         )
 
-    store.replace_entries((entry(*one) for one in current.items()), item_ids)
+    store.replace_entries(sorted(entry(*one) for one in current.items()), item_ids)
     if item_ids is None:
         tested = {name for number, name, _ in store.contrasts() if number in contrasts}
         store.replace_menus(contrasts=tested, topics=set(topics.values()))

@@ -87,8 +87,8 @@ def search(
     for name, chosen, choices in menus:
         if chosen and chosen not in choices:
             say(f"The bank has no such {name}. It has {listed(choices, 30)}.")
-    rows = ((one.name, one.excerpt, one.topic, one.n_sittings, _verdicts(one), _state(one)) for one in found.questions)
-    show_table("", ("Question", "Text", "Topic", "Sittings", "Together", "Status"), rows)
+    rows = ((one.name, one.excerpt, _verdicts(one), _state(one)) for one in found.questions)
+    show_table("", ("Question", "Text", "Together", "Status"), rows)
     if (shown := offset + len(found.questions)) < found.total:
         say(f"And {found.total - shown:,} more: add `offset={shown}`.")
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
 
@@ -15,7 +16,14 @@ CONNECT_SECONDS = 10
 _LOCK = int.from_bytes(b"fairbank")  # PostgreSQL's advisory locks are named by a number
 _EXAMPLE = 'Give a file, as in bank = "bank.sqlite", or a URL such as postgresql://USER@HOST/DATABASE.'
 
-_served: dict[URL, Engine] | None = None  # the banks that this process has used while `serving`
+
+@dataclass
+class _Served:
+    engines: set[Engine] = field(default_factory=set)
+    banks: set[URL] = field(default_factory=set)
+
+
+_served: _Served | None = None  # what this process has used while `serving`
 
 
 class BankUnavailableError(InputError):
@@ -33,19 +41,21 @@ def serving() -> Iterator[None]:
     bank gives it up again at the end.
     """
     global _served
-    _served = served = dict[URL, Engine]()
+    _served = served = _Served()
     try:
         yield
     finally:
         _served = None
-        for url, engine in served.items():
+        for url in list(served.banks):
             _set_journal(url, "DELETE")
+        for engine in list(served.engines):
             engine.dispose()
 
 
 def share(url: URL) -> None:
     """For a database that has proved to be a bank, between transactions."""
-    if _served is not None:
+    if served := _served:
+        served.banks.add(url)
         _set_journal(url, "WAL")
 
 
@@ -85,8 +95,9 @@ def _opening(url: URL, *, exclusive: bool) -> list[str]:
 
 @contextmanager
 def transaction(url: URL, *, exclusive: bool) -> Iterator[Connection]:
-    served = _served
-    engine = _engine(url, keep=False) if served is None else served.setdefault(url, _engine(url, keep=True))
+    engine = _engine(url, keep=bool(served := _served))
+    if served:
+        served.engines.add(engine)
     try:
         with engine.begin() as bank:
             for statement in _opening(url, exclusive=exclusive):

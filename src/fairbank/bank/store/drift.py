@@ -38,8 +38,11 @@ class Calibrations(Statements):
         """)
 
     def replace_drift(self, drift: pd.DataFrame) -> None:
-        self._run("DELETE FROM drift")
-        self._insert_frame("drift", drift)
+        """A new sitting leaves the drift of most questions as it was, so only the rest is written."""
+        names = ["version_id", *drift.columns.drop("version_id")]
+        rows = list(zip(*(drift[name].tolist() for name in names), strict=True))
+        if lacking := self._clear_outdated("drift", names, rows):
+            self._insert_columns("drift", dict(zip(names, map(list, zip(*lacking, strict=True)), strict=True)))
 
     def drift_of_audit(self, audit: int) -> pd.DataFrame:
         return self._frame(f"{_DRIFT} WHERE {in_audit(audit)}", audit=audit)

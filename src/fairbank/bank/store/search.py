@@ -71,13 +71,9 @@ class Search(Questions):
         """
         return self._tuples(query, item_ids=item_ids)
 
-    def replace_entries(self, entries: Iterable[Entry], item_ids: Ids) -> None:
-        """Writes only those that changed, as few do in one audit."""
-        query = f"SELECT {', '.join(Entry._fields)} FROM register WHERE {self._of(item_ids)}"
-        old, new = set(self._tuples(query, item_ids=item_ids)), set(entries)
-        gone = [entry[0] for entry in old - new]
-        self._run(f"DELETE FROM register WHERE {self._among('version_id', 'gone')}", gone=gone)
-        self._insert("register", [one._asdict() | {"place": place(one.item_id)} for one in sorted(new - old)])
+    def replace_entries(self, entries: list[Entry], item_ids: Ids) -> None:
+        lacking = self._clear_outdated("register", Entry._fields, entries, item_ids)
+        self._insert("register", [one._asdict() | {"place": place(one.item_id)} for one in lacking])
 
     def replace_menus(self, **menus: Iterable[str]) -> None:
         self._run("DELETE FROM menus")

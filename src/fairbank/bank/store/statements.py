@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any
@@ -46,19 +47,23 @@ class Statements:
     def _value(self, query: str, /, **values: object) -> Any:
         return self._run(query, **values).scalar()
 
+    def _fetch(self, query: str, values: Row) -> tuple[list[str], list[Any]]:
+        """The columns' names, and the driver's own tuples: the garbage collector would walk Rows again and again."""
+        with self._run(query, **values) as found, self._by_the_driver():
+            return list(found.keys()), list(found.cursor.fetchall())
+
     def _rows(self, query: str, /, **values: object) -> list[Row]:
-        found = self._run(query, **values)
-        names = list(found.keys())
-        return [dict(zip(names, row, strict=True)) for row in found]
+        names, rows = self._fetch(query, values)
+        return [dict(zip(names, row, strict=True)) for row in rows]
 
     def _tuples(self, query: str, /, **values: object) -> list[Any]:
-        return _plain_tuples(self._run(query, **values))
+        return self._fetch(query, values)[1]
 
     def _frame(self, query: str, /, **values: object) -> pd.DataFrame:
         import pandas as pd  # which a question's history does without
 
-        found = self._run(query, **values)
-        return pd.DataFrame.from_records(_plain_tuples(found), columns=list(found.keys()))
+        names, rows = self._fetch(query, values)
+        return pd.DataFrame.from_records(rows, columns=names)
 
     def _next_id(self, table: str) -> int:
         """Writers take turns, so no sequence is needed, and a bank's rows can be copied between databases."""
@@ -76,6 +81,13 @@ class Statements:
             update = ", ".join(f"{name} = excluded.{name}" for name in rows[0] if name != "id")
             self._connection.execute(text(f"{insert} ON CONFLICT (id) DO UPDATE SET {update}"), rows)
 
+    def _clear_outdated(self, table: str, columns: Sequence[str], rows: list[Any], item_ids: Ids = None) -> list[Any]:
+        """Deletes what differs from `rows`, which open with a version's id, and gives those that are then lacking."""
+        query = f"SELECT {', '.join(columns)} FROM {table} WHERE {self._of_versions(item_ids)}"
+        changed = {row[0] for row in set(rows).symmetric_difference(self._tuples(query, item_ids=item_ids))}
+        self._run(f"DELETE FROM {table} WHERE {self._among('version_id', 'changed')}", changed=list(changed))
+        return [row for row in rows if row[0] in changed]
+
     def _insert(self, table: str, rows: list[Row]) -> None:
         if rows:
             self._insert_columns(table, {name: [row[name] for row in rows] for name in rows[0]})
@@ -92,12 +104,17 @@ class Statements:
         if self._is_sqlite:
             bank.exec_driver_sql(f"INSERT INTO {target} VALUES ({', '.join('?' * len(columns))})", records)
             return
-        driver_error = bank.dialect.loaded_dbapi.Error
+        with self._by_the_driver(), bank.connection.cursor().copy(f"COPY {target} FROM STDIN") as copy:
+            for record in records:
+                copy.write_row(record)
+
+    @contextmanager
+    def _by_the_driver(self) -> Iterator[None]:
+        """Its errors are raised as SQLAlchemy would have raised them."""
+        driver_error = self._connection.dialect.loaded_dbapi.Error
         try:
-            with bank.connection.cursor().copy(f"COPY {target} FROM STDIN") as copy:
-                for record in records:
-                    copy.write_row(record)
-        except driver_error as error:  # raised as SQLAlchemy would have raised it
+            yield
+        except driver_error as error:
             raise DBAPIError.instance(None, None, error, driver_error) from None
 
 
@@ -107,8 +124,3 @@ def now() -> str:
 
 def in_audit(audit: int | None) -> str:
     return "TRUE" if audit is None else "sitting_id IN (SELECT id FROM sittings WHERE last_audit_id = :audit)"
-
-
-def _plain_tuples(found: CursorResult[Any]) -> list[Any]:
-    """In batches: the garbage collector ignores plain tuples, but would walk half a million Rows again and again."""
-    return [tuple(row) for batch in found.partitions(500) for row in batch]
