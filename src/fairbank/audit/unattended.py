@@ -2,7 +2,6 @@
 a bad one, keeps dated reports, and tells people what changed.
 """
 
-import itertools
 import json
 import shutil
 import time
@@ -20,7 +19,7 @@ from fairbank.audit.execution import Engine, Fault, attempt, state_folder
 from fairbank.audit.finished import AuditCounts, DatedReport, ScheduledRun
 from fairbank.audit.notices import Notice, channels
 from fairbank.audit.stages import Analysed
-from fairbank.core.files import WORKSHOP, digest, private_folder, publishing, sha256, workshop
+from fairbank.core.files import WORKSHOP, dated_draft, digest, private_folder, publishing, rename_by_date, sha256
 from fairbank.core.rendering import render
 from fairbank.ingest import SittingFiles
 from fairbank.results import Results, versions
@@ -29,7 +28,7 @@ from fairbank.settings import Settings
 WAITING = "Its files were still being copied. The next run will take it."
 UNMATCHED = "It may be misspelt. The report’s first page names it."
 MAX_UNSENT = 20
-_LOG = Path(WORKSHOP, "history.json")
+LOG = Path(WORKSHOP, "history.json")
 # Everything else counts, so that a new setting is safe by default.
 _NO_BEARING = {"folder", "title", "sittings", "bank", "sitting_is", "panel", "notify", "report", "pass_mark"}
 
@@ -147,9 +146,9 @@ class ScheduleLog(BaseModel):
     @classmethod
     def load(cls, out: Path) -> Self:
         try:
-            return cls.model_validate_json((out / _LOG).read_bytes()) if (out / _LOG).exists() else cls()
+            return cls.model_validate_json((out / LOG).read_bytes()) if (out / LOG).exists() else cls()
         except ValidationError:
-            raise Fault(f"{out / _LOG} is damaged. Delete it to start a new index; the dated reports stay.") from None
+            raise Fault(f"{out / LOG} is damaged. Delete it to start a new index; the dated reports stay.") from None
 
     def save(self, out: Path) -> None:
         """Together with the index page, so that the two always agree."""
@@ -159,8 +158,8 @@ class ScheduleLog(BaseModel):
         page = render("schedule/index.html", title=self.title, reports=kept, trouble=self.trouble)
         with publishing(out) as folder:
             (folder / "index.html").write_text(page, encoding="utf-8")
-            private_folder((folder / _LOG).parent)
-            (folder / _LOG).write_text(self.model_dump_json(), encoding="utf-8")
+            private_folder((folder / LOG).parent)
+            (folder / LOG).write_text(self.model_dump_json(), encoding="utf-8")
 
 
 def run_unattended(audit_file: Path, out: Path, engine: Engine, settle_seconds: float) -> ScheduledRun:
@@ -237,11 +236,9 @@ def _report_changes(intake: Intake, log: ScheduleLog, out: Path, engine: Engine)
     results, view = stages.record(settings, results, manifest, engine)
 
     def publish_dated() -> str:
-        draft, stamp = workshop(out) / "dated", f"{manifest.created:%Y-%m-%d_%H%M%S}"
-        shutil.rmtree(draft, ignore_errors=True)
+        draft = dated_draft(out)
         stages.publish(settings, results, manifest, view, draft)
-        names = itertools.chain([stamp], (f"{stamp}-{number}" for number in itertools.count(2)))
-        return draft.rename(next(out / name for name in names if not (out / name).exists())).name
+        return rename_by_date(draft, out, manifest.created).name
 
     report = DatedReport(
         folder=engine.run("Publishing", publish_dated),

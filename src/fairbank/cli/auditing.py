@@ -1,9 +1,8 @@
-"""`fairbank demo`, `init`, `check`, `audit`, `schedule`, `report`, `chart` and `validate`."""
+"""`fairbank demo`, `init`, `check`, `audit`, `serve`, `schedule`, `report`, `chart` and `validate`."""
 
 import os
 import shlex
 import sys
-from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -36,6 +35,30 @@ def demo(out: Folder = Path("reports/demo"), direct: Direct = False) -> None:
     say("", *str(done.detection).splitlines(), f"What was planted: {done.planted}", "")
     say(f"A panel is open, so the reports warn that they would unblind it. Its packs, to try: {done.packs}")
     say(f"The question bank: fairbank bank status {shlex.quote(str(done.audit_file))}")
+    say(f"To open this exam in your browser: fairbank serve {shlex.quote(str(out))}")
+
+
+@app.command()
+def serve(
+    folder: Annotated[Path, typer.Argument(help="The folder that holds the exams. It may be empty.")],
+    port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any that is free.")] = 8470,
+    browser: Annotated[bool, typer.Option(help="Open the sign-in link.")] = True,
+    name: Annotated[
+        str | None, typer.Option(help="Whose link it is, as the ledger will say.", show_default="your account's")
+    ] = None,
+    host: Annotated[str, typer.Option(help="Where to listen. Any other address needs TLS.")] = "127.0.0.1",
+    tls_cert: Annotated[Path | None, typer.Option(metavar="FILE.pem", help="The site's certificate.")] = None,
+    tls_key: Annotated[Path | None, typer.Option(metavar="FILE.pem", help="Its key.")] = None,
+    proxy: Annotated[bool, typer.Option("--proxy", help="A proxy at --url has the TLS instead.")] = False,
+    url: Annotated[str | None, typer.Option(metavar="https://HOST", help="Where people reach the site.")] = None,
+) -> None:
+    """Open the exam office in a browser: uploads, audits, the bank, panels and planning."""
+    from fairbank.web.server import Listening, serve
+
+    def announce(link: str) -> None:
+        say("Sign in with this link, and keep it to yourself:", "", f"    {link}", "", "Stop the site with Ctrl-C.")
+
+    serve(folder, Listening(host, port, url, tls_cert, tls_key, proxy), name=name, browser=browser, announce=announce)
 
 
 @app.command()
@@ -62,41 +85,10 @@ def check(path: AuditFile) -> None:
     with progress_bar() as progress:
         checked = api.check(path, progress=progress)
     for sitting in checked.sittings:
-        say(sitting.name, *(f"  {heading:<12}{text}" for heading, text in _lines(sitting)), "")
+        say(sitting.name, *(f"  {heading:<12}{text}" for heading, text in sitting.lines()), "")
     if checked.problems:
         raise InputError(checked.problems)
     say(f"{plural(len(checked.sittings), 'sitting is', 'sittings are')} ready to audit.")
-
-
-def _lines(sitting: "api.SittingAccount") -> Iterator[tuple[str, str]]:
-    forms = f", on {sitting.n_forms:,} forms" if sitting.n_forms else ""
-    pretest = f", and {sitting.n_pretest:,} pretest" if sitting.n_pretest else ""
-    each = " at most to a candidate" if "not presented" in sitting.unanswered else ""
-    yield "Files", ", ".join(sitting.files)
-    yield "Candidates", f"{sitting.n_candidates:,} analysed{forms}"
-    yield from _left_out(sitting.candidates_left_out)
-    yield "Items", f"{sitting.n_scored:,} scored, worth {sitting.total_marks:,g} marks{each}{pretest}"
-    if sitting.discounted:
-        yield "", f"{len(sitting.discounted):,} discounted: {listed(sitting.discounted)}"
-    shares = (
-        f"{share:.1%} {state}" if share >= 0.001 else f"under 0.1% {state}"
-        for state, share in sitting.unanswered.items()
-    )
-    yield "Responses", ", ".join(shares) or "all answered"
-    for one in sitting.contrasts:
-        groups = f"{one.reference} ({one.n_reference:,}) against {one.focal} ({one.n_focal:,})"
-        yield "Contrast", f"{one.name}: {f'a trend ({one.n_reference + one.n_focal:,})' if one.is_trend else groups}"
-        if one.held_equal:
-            yield "", f"held equal: {', '.join(one.held_equal)}"
-        yield from _left_out(one.left_out)
-        if one.untestable:
-            yield "", f"untestable: {one.untestable}"
-    yield from (("Warning", warning) for warning in sitting.warnings)
-
-
-def _left_out(reasons: Mapping[str, int]) -> Iterator[tuple[str, str]]:
-    for reason, count in reasons.items():
-        yield "", f"{count:,} left out: {reason[:1].lower()}{reason[1:]}"
 
 
 @app.command()

@@ -1,6 +1,5 @@
 """Printing. Users' text is never taken for markup or control codes, and the API's arguments are shown as flags."""
 
-import re
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -10,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from fairbank.core.errors import Problem
+from fairbank.core.errors import Problem, in_terms
 from fairbank.core.formats import printable
 from fairbank.core.progress import Progress
 
@@ -19,12 +18,10 @@ if TYPE_CHECKING:
 
 AuditFile = Annotated[Path, typer.Argument(metavar="AUDIT.toml", help="The audit's settings.")]
 
-_ARGUMENT = re.compile(r'"[^"]*"|`([a-z_]+)=(?:True|([^`\s]*))`')  # what is quoted is the user's own text
-
 
 def as_flags(text: str) -> str:
     """`out=` becomes --out, `whole_bank=True` --whole-bank, and `panel=3` --panel 3."""
-    return _ARGUMENT.sub(lambda m: f"--{m[1].replace('_', '-')} {m[2] or ''}".rstrip() if m[1] else m[0], text)
+    return in_terms(text, lambda name, value: f"--{name.replace('_', '-')} {value}".rstrip())
 
 
 def say(*lines: object, error: bool = False) -> None:

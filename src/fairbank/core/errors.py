@@ -1,7 +1,8 @@
 """Bad input, described so that its owner can put it right."""
 
+import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
@@ -39,6 +40,12 @@ class InputError(ValueError):
 
 SETTINGS_FILE = "audit.toml"
 _SHOWN = 8
+_ARGUMENT = re.compile(r'"[^"]*"|`([a-z_]+)=(?:True|([^`\s]*))`')  # what is quoted is the user's own text
+
+
+def in_terms(text: str, term: Callable[[str, str], str]) -> str:
+    """The message with each argument as an interface calls it. `term` is given its name, and any value but True."""
+    return _ARGUMENT.sub(lambda found: term(found[1], found[2] or "") if found[1] else found[0], text)
 
 
 class FileInUseError(PermissionError):

@@ -16,6 +16,7 @@ import secrets
 import shutil
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
+from datetime import datetime
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -49,6 +50,11 @@ def path_from(folder: Path, path: Path) -> str:
         return os.path.relpath(path, folder)
     except ValueError:
         return str(path.absolute())
+
+
+def lies_within(path: Path, *folders: Path) -> bool:
+    """Wherever `..` and links lead."""
+    return any(Path(os.path.realpath(path)).is_relative_to(os.path.realpath(folder)) for folder in folders)
 
 
 def private_folder(folder: Path) -> Path:
@@ -87,7 +93,7 @@ def check_output(path: Path, *, replaces: Callable[[bytes], object] | None = Non
     raise InputError(Problem(rule, "It was left alone. Move it, or give another name.", str(path)))
 
 
-def write_file(path: Path, content: bytes | Iterable[bytes]) -> None:
+def write_file(path: Path, content: bytes | Iterable[bytes], *, mode: int = 0o600) -> None:
     """Write a file whose name is ours. Its draft is in plain sight, and the next write clears one left by a kill."""
     private_folder(path.parent)
     _remove_drafts(path)
@@ -97,6 +103,7 @@ def write_file(path: Path, content: bytes | Iterable[bytes]) -> None:
         with draft.open("wb") as file:
             file.writelines([content] if isinstance(content, bytes) else content)
         _seal(draft)
+        draft.chmod(mode)
         with _explaining_refusal(path):
             draft.replace(path)
     finally:
@@ -150,6 +157,19 @@ def workshop(out: Path) -> Path:
     """The hidden folder for our locks, ledger and work in progress."""
     check_writable(out)
     return private_folder(out / WORKSHOP)
+
+
+def dated_draft(out: Path) -> Path:
+    """A hidden name for a folder that will appear in `out` once it is whole. One left by a kill is cleared."""
+    draft = workshop(out) / "dated"
+    shutil.rmtree(draft, ignore_errors=True)
+    return draft
+
+
+def rename_by_date(draft: Path, out: Path, time: datetime) -> Path:
+    stamp = f"{time:%Y-%m-%d_%H%M%S}"
+    names = itertools.chain([stamp], (f"{stamp}-{number}" for number in itertools.count(2)))
+    return draft.rename(next(out / name for name in names if not (out / name).exists()))
 
 
 def _plan_swap(out: Path, new: Path) -> None:

@@ -2,20 +2,17 @@
 
 import base64
 import io
-import os
 import re
 from pathlib import Path
 from urllib.parse import unquote
 
+from fairbank.core.files import lies_within
+
+PICTURE_SUFFIXES = frozenset({".png", ".jpg", ".jpeg", ".gif", ".webp", ".bmp", ".tif", ".tiff"})
 MAX_BYTES = 20 << 20
 LONGEST_SIDE = 2000  # pixels
 _FORMATS = ("PNG", "JPEG", "GIF", "WEBP", "BMP", "TIFF")
 _ELSEWHERE = re.compile(r"[a-z][a-z\d+.-]+:|//", re.I)  # an address or a network share, but not a drive
-
-
-def lies_within(path: Path, *folders: Path) -> bool:
-    """Wherever `..` and links lead."""
-    return any(Path(os.path.realpath(path)).is_relative_to(os.path.realpath(folder)) for folder in folders)
 
 
 def embedded(folder: Path, source: str, exam: Path) -> str | None:

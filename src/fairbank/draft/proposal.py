@@ -85,18 +85,26 @@ def _concluded(found: Survey, section: str) -> Iterator[str]:
             yield one.line if one.sure else f"# {one.line}"
 
 
-def _contrasts(found: Survey) -> Iterator[str]:
-    settings = found.settings
-    patterns = name_patterns(list(found.labels))
-    circuits = [name for name, labels in found.labels.items() if is_circuit(name) and len(labels) > 1]
-    held = [name.removeprefix("cov_") for name in circuits if name != settings.form]
-    groups = {
-        column: common
+def possible_groupings(found: Survey) -> dict[str, dict[str, int]]:
+    """The candidates' columns that have two sizeable groups, each with all its labels, the commonest first."""
+    settings, patterns, circuits = found.settings, name_patterns(list(found.labels)), _circuits(found)
+    return {
+        column: dict(labels.most_common())
         for (column, labels), pattern in zip(found.labels.items(), patterns, strict=True)
         if column != settings.form and column not in (settings.columns.total or ()) and patterns.count(pattern) < 3
         if column not in circuits and not _OUTCOME.match(name_key(column)) and len(labels) <= _MOST_GROUPS * 2
-        if len(_pooled(common := _common(labels, settings.report.min_count))) > 1
+        if len(_pooled(_common(labels, settings.report.min_count))) > 1
     }
+
+
+def _circuits(found: Survey) -> list[str]:
+    return [name for name, labels in found.labels.items() if is_circuit(name) and len(labels) > 1]
+
+
+def _contrasts(found: Survey) -> Iterator[str]:
+    settings = found.settings
+    held = [name.removeprefix("cov_") for name in _circuits(found) if name != settings.form]
+    groups = {name: _common(found.labels[name], settings.report.min_count) for name in possible_groupings(found)}
     if not groups:
         yield "\n# No column with two sizeable groups was found. Add a candidates table, and describe a contrast:"
         yield '# [[contrast]]\n# name = "sex"\n# column = "sex"\n# reference = ["male"]\n# focal = ["female"]'

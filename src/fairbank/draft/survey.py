@@ -19,7 +19,7 @@ from fairbank.ingest.folders import SittingFiles, find_sittings
 from fairbank.ingest.formats import Source, encoding_of, is_text, read_table
 from fairbank.ingest.headers import is_personal, names_for
 from fairbank.ingest.layouts import LAYOUTS
-from fairbank.ingest.reading import paired, read_sitting, read_tables
+from fairbank.ingest.reading import Contents, paired, read_sitting, read_tables
 from fairbank.settings import Settings
 
 _MOST_LABELS = 200
@@ -74,6 +74,14 @@ def survey(folder: Path) -> Survey:
     found.conclude(one for one in merged(conclusions) if one.needed or (one.evidence and len(one.value) <= brief))
     _try_settings(found, first)
     return found
+
+
+def survey_as_declared(settings: Settings, sitting: SittingFiles) -> tuple[Survey, Contents]:
+    """The candidates' labels and the tables, with nothing guessed."""
+    found = Survey(settings)
+    contents = paired(read_tables(settings, sitting, Problems()), sitting, settings, Problems())
+    _count(found, [one for paper in contents.tables for one in paper.about_candidates])
+    return found, contents
 
 
 def _encoding(sittings: list[SittingFiles]) -> Iterator[Conclusion]:

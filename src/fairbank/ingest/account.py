@@ -1,10 +1,11 @@
 """What an audit would analyse and leave out of a sitting."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
+from fairbank.core.errors import listed
 from fairbank.core.sitting import (
     DOUBLE_MARKED,
     FOCAL,
@@ -53,6 +54,40 @@ class SittingAccount:
     unanswered: Mapping[str, float]  # "omitted" and so on -> share of all responses, if any
     contrasts: tuple[ContrastAccount, ...]
     warnings: tuple[str, ...]
+
+    def lines(self) -> Iterator[tuple[str, str]]:
+        """In words, under headings. A line without one goes on from the last."""
+        forms = f", on {self.n_forms:,} forms" if self.n_forms else ""
+        pretest = f", and {self.n_pretest:,} pretest" if self.n_pretest else ""
+        each = " at most to a candidate" if "not presented" in self.unanswered else ""
+        yield "Files", ", ".join(self.files)
+        yield "Candidates", f"{self.n_candidates:,} analysed{forms}"
+        yield from _left_out(self.candidates_left_out)
+        yield "Items", f"{self.n_scored:,} scored, worth {self.total_marks:,g} marks{each}{pretest}"
+        if self.discounted:
+            yield "", f"{len(self.discounted):,} discounted: {listed(self.discounted)}"
+        shares = (
+            f"{share:.1%} {state}" if share >= 0.001 else f"under 0.1% {state}"
+            for state, share in self.unanswered.items()
+        )
+        yield "Responses", ", ".join(shares) or "all answered"
+        for one in self.contrasts:
+            groups = f"{one.reference} ({one.n_reference:,}) against {one.focal} ({one.n_focal:,})"
+            yield (
+                "Contrast",
+                f"{one.name}: {f'a trend ({one.n_reference + one.n_focal:,})' if one.is_trend else groups}",
+            )
+            if one.held_equal:
+                yield "", f"held equal: {', '.join(one.held_equal)}"
+            yield from _left_out(one.left_out)
+            if one.untestable:
+                yield "", f"untestable: {one.untestable}"
+        yield from (("Warning", warning) for warning in self.warnings)
+
+
+def _left_out(reasons: Mapping[str, int]) -> Iterator[tuple[str, str]]:
+    for reason, count in reasons.items():
+        yield "", f"{count:,} left out: {reason[:1].lower()}{reason[1:]}"
 
 
 def account_of(sitting: Sitting, total_marks: float, min_group: int, warnings: tuple[str, ...]) -> SittingAccount:

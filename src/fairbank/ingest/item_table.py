@@ -13,9 +13,8 @@ import pandas as pd
 
 from fairbank.core import limits
 from fairbank.core.errors import SETTINGS_FILE, InputError, Problem, Problems, listed, quoted
-from fairbank.core.files import path_from
+from fairbank.core.files import lies_within, path_from
 from fairbank.core.markup import with_pictures
-from fairbank.core.pictures import lies_within
 from fairbank.core.spelling import label_key, name_key, number
 from fairbank.ingest.answers import BLANKS, alternatives
 from fairbank.ingest.cells import TextColumn, TextTable

@@ -20,7 +20,8 @@ from fairbank.core.files import check_writable, digest, remove_file, write_file
 from fairbank.core.formats import listing
 from fairbank.core.markup import words
 from fairbank.core.questions import ShownQuestion
-from fairbank.panel.packs import BlindQuestion, Pack, mentions, random_codes, random_orders
+from fairbank.panel.packs import Pack, mentions, packs_of, random_codes, without_label
+from fairbank.panel.returns import choose_panel
 from fairbank.panel.selection import Shortlist, shortlist
 from fairbank.settings import PanelSettings, load_settings
 
@@ -48,7 +49,7 @@ def create_panel(
     path: str | PathLike[str],
     *,
     reviewers: int,
-    out: str | PathLike[str],
+    out: str | PathLike[str] | None,
     whole_bank: bool = False,
     again: bool = False,
 ) -> CreatedPanel:
@@ -57,7 +58,7 @@ def create_panel(
     Parameters:
         path: The audit.toml.
         reviewers: How many packs to write.
-        out: Their folder.
+        out: Their folder. With None there are no files, and the site hands out the packs.
         whole_bank: Include earlier audits' flags.
         again: Include questions that are already reviewed or decided, among the decoys that they had before.
 
@@ -75,42 +76,42 @@ def create_panel(
         >>> api.create_panel(path, reviewers=1, out="packs").packs[0].name
         'panel-1-reviewer-1.html'
     """
-    settings, out = load_settings(Path(path)), Path(out)
+    settings, folder = load_settings(Path(path)), None if out is None else Path(out)
     if not 1 <= reviewers <= MAX_REVIEWERS:
         raise InputError(Problem(f"A panel has from 1 to {MAX_REVIEWERS} reviewers.", "Change `reviewers=`."))
     try:
         with open_bank(settings, "write") as store:
-            unannounced = _clear_keyless(store, out)
+            unannounced = _clear_keyless(store, folder) if folder else {}
             audit = store.latest_audit(settings.title)
             chosen = shortlist(store, None if whole_bank else audit, settings.panel, again=again)
             panel, packs = None, list[Path]()
             if same := [one for one in unannounced.items() if _is_as_asked(store, *one, chosen, reviewers)]:
                 panel, packs = same[0]
             elif chosen.questions:
-                panel, packs = _write_panel(store, audit, settings.panel, chosen, reviewers, out)
+                made = _add_panel(store, audit, settings.panel, chosen, reviewers)
+                panel, packs = made[0].panel, _write_packs(store, made, folder) if folder else []
             notes = chosen.notes + (_cautions(store, panel, chosen) if panel else [])
     except BaseException:
-        if any(out.glob(_WARNING_FILE.format("*"))):  # only the bank knows whether the commit came first
+        if folder and any(folder.glob(_WARNING_FILE.format("*"))):  # only the bank knows whether the commit came first
             with suppress(InputError, OSError), open_bank(settings, "write") as store:
-                _clear_keyless(store, out)
+                _clear_keyless(store, folder)
         raise
-    for number in filter(None, [*unannounced, panel]):
-        remove_file(out / _WARNING_FILE.format(number))
+    if folder:
+        for number in filter(None, [*unannounced, panel]):
+            remove_file(folder / _WARNING_FILE.format(number))
     return CreatedPanel(panel, packs, chosen.n_flagged, len(chosen.questions) - chosen.n_flagged, notes)
 
 
-def _write_panel(
-    store: Transaction, audit: int, rules: PanelSettings, chosen: Shortlist, reviewers: int, out: Path
-) -> tuple[int, list[Path]]:
+def _add_panel(store: Transaction, audit: int, rules: PanelSettings, chosen: Shortlist, reviewers: int) -> list[Pack]:
     key = dict(zip(random_codes(len(chosen.questions)), chosen.questions, strict=True))
-    orders = random_orders([BlindQuestion.of(store, code, question) for code, question in key.items()], reviewers)
-    tokens = [secrets.token_hex(16) for _ in orders]
+    tokens = [secrets.token_hex(16) for _ in range(reviewers)]
     panel = store.add_panel(audit, rules.design, chosen.choices, key, tokens)
-    packs = {}
-    for reviewer, (token, order) in enumerate(zip(tokens, orders, strict=True), 1):
-        pack = Pack(panel, reviewer, token, rules.design, rules.purpose, questions=order, **dict(chosen.choices))
-        packs[out / f"{pack.name}.html"] = pack
-    warning = out / _WARNING_FILE.format(panel)
+    return packs_of(store, choose_panel(store, panel), rules.purpose)
+
+
+def _write_packs(store: Transaction, made: list[Pack], out: Path) -> list[Path]:
+    packs = {out / f"{pack.name}.html": pack for pack in made}
+    warning = out / _WARNING_FILE.format(made[0].panel)
     check_writable(out)
     if taken := next(filter(os.path.lexists, [*packs, warning]), None):
         raise InputError(Problem("A pack of this name is there already.", "Name another `out=`.", str(taken)))
@@ -118,7 +119,7 @@ def _write_panel(
     write_file(warning, (_WARNING.format(digest(store.location)) + listed).encode())
     for path, pack in packs.items():
         write_file(path, pack.page().encode())
-    return panel, list(packs)
+    return list(packs)
 
 
 def _clear_keyless(store: Transaction, out: Path) -> dict[int, list[Path]]:
@@ -157,7 +158,10 @@ def _is_as_asked(store: Transaction, panel: int, packs: list[Path], chosen: Shor
 
 
 def _cautions(store: Transaction, panel: int, chosen: Shortlist) -> list[str]:
-    shown = [(one.item_id, ShownQuestion.of(one.stem, one.option_texts, one.key)) for one in chosen.questions]
+    shown = [
+        (one.item_id, ShownQuestion.of(without_label(one.stem, one.item_id), one.option_texts, one.key))
+        for one in chosen.questions
+    ]
     notes = []
     if named := sorted(item_id for item_id, one in shown if mentions(words(one.content), item_id)):
         notes.append(f"Check before sending: these questions have their own id in their text: {listing(named)}.")

@@ -82,12 +82,7 @@ def unblind_panel(
         found = choose_panel(store, panel)
         report = Path(out, f"panel-{found.id}-report.html")
         check_output(report, replaces=is_report)
-        entries = _entries(store, found.id)
-        if found.findings is None:
-            _insist_on_returns(found, unfinished(store, found), partial=partial)
-            thirds, simulated = store.panel_choices(found.id).thirds, store.is_simulated(found.id)
-            store.close_panel(found.id, find(found.id, entries, thirds, simulated=simulated))
-            found = choose_panel(store, found.id)
+        found, entries = unblind(store, found, partial=partial)
         page = render("panel/report.html", title=settings.title, panel=found, entries=entries)
     try:  # only now that the bank has committed: nobody is unblinded while answers can change
         write_output(report, page.encode(), replaces=is_report)
@@ -95,6 +90,17 @@ def unblind_panel(
         rule = f"Panel {found.id} is closed, but its report cannot be written: {error.strerror}."
         raise InputError(Problem(rule, f"Unblind it again with `panel={found.id}`.", str(report))) from error
     return UnblindedPanel(found, report)
+
+
+def unblind(store: Transaction, panel: PanelRecord, *, partial: bool = False) -> tuple[PanelRecord, list[Entry]]:
+    """Closes it, unless it has its findings already."""
+    entries = _entries(store, panel.id)
+    if panel.findings is not None:
+        return panel, entries
+    _insist_on_returns(panel, unfinished(store, panel), partial=partial)
+    thirds, simulated = store.panel_choices(panel.id).thirds, store.is_simulated(panel.id)
+    store.close_panel(panel.id, find(panel.id, entries, thirds, simulated=simulated))
+    return choose_panel(store, panel.id), entries
 
 
 def _insist_on_returns(panel: PanelRecord, begun: dict[int, int], *, partial: bool) -> None:

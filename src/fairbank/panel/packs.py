@@ -1,11 +1,13 @@
 """What a reviewer is given. The template sees these types alone, and they have no field that could unblind."""
 
+import random
 import re
 import secrets
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from fairbank.bank.store import Transaction
 from fairbank.bank.store.rows import Version
+from fairbank.bank.view import PanelRecord
 from fairbank.core.errors import InputError, Problem
 from fairbank.core.pictures import redrawn
 from fairbank.core.questions import ShownQuestion
@@ -13,7 +15,6 @@ from fairbank.core.rendering import render
 from fairbank.settings import Design
 
 _LETTERS = "BCDFGHJKMNPRSTVWXZ"  # no vowels to spell words with, and no digits to be taken for an id
-_RANDOM = secrets.SystemRandom()
 
 
 @dataclass(frozen=True)
@@ -49,17 +50,30 @@ class Pack:
         return render("panel/pack.html", pack=self)
 
 
+def packs_of(store: Transaction, panel: PanelRecord, purpose: str) -> list[Pack]:
+    """From the first reviewer's. The tokens seed the orders, so a pack is the same in a file and online."""
+    key, tokens, choices = store.panel_key(panel.id), store.tokens(panel.id), dict(store.panel_choices(panel.id))
+    questions = [
+        BlindQuestion.of(store, code, replace(one, stem=without_label(one.stem, one.item_id)))
+        for code, one in sorted(key.items())
+    ]
+    return [
+        Pack(panel.id, reviewer, token, panel.design, purpose, questions=order, **choices)
+        for reviewer, (token, order) in enumerate(zip(tokens, _orders(questions, tokens), strict=True), 1)
+    ]
+
+
 def random_codes(count: int) -> list[str]:
     base = len(_LETTERS)
-    numbers = _RANDOM.sample(range(base**4), count)
+    numbers = secrets.SystemRandom().sample(range(base**4), count)
     return ["".join(_LETTERS[number // base**place % base] for place in range(4)) for number in numbers]
 
 
-def random_orders(questions: list[BlindQuestion], reviewers: int) -> list[list[BlindQuestion]]:
+def _orders(questions: list[BlindQuestion], tokens: list[str]) -> list[list[BlindQuestion]]:
     """No two alike, where there are questions enough to allow it."""
     orders: list[list[BlindQuestion]] = []
-    for _ in range(reviewers):
-        tries = [_RANDOM.sample(questions, len(questions)) for _ in range(20 if len(questions) < 10 else 1)]
+    for chance in map(random.Random, tokens):
+        tries = [chance.sample(questions, len(questions)) for _ in range(20 if len(questions) < 10 else 1)]
         orders.append(min(tries, key=orders.count))
     return orders
 

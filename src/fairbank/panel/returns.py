@@ -152,15 +152,18 @@ def _checked(
         remedy = f"Collect it with `panel={owner}`, if that is still open."
         raise _refusal(path, f"It is from panel {owner}, not panel {panel.id}.", remedy)
     codes, choices = store.panel_key(panel.id).keys(), store.panel_choices(panel.id)
-    groups, guesses = ["", OTHER, *choices.groups], ["", NEITHER, *choices.thirds]
     for code, answer in returned.answers.items():
-        if code not in codes or answer.disadvantaged not in groups or answer.guess not in guesses:
+        if code not in codes or not is_offered(answer, choices.groups, choices.thirds):
             raise _refusal(path, "The pack has no such question or choice.", place=f"question {code}")
     thirds = panel.design == "thirds"
     answers = {code: answer for code, answer in returned.answers.items() if answer.is_complete(thirds=thirds)}
     if not answers:
         raise _refusal(path, "No question in it is fully answered.", "Ask the reviewer to finish it.")
     return reviewer, answers, sorted(codes - answers.keys())
+
+
+def is_offered(answer: Answer, groups: list[str], thirds: list[str]) -> bool:
+    return answer.disadvantaged in ("", OTHER, *groups) and answer.guess in ("", NEITHER, *thirds)
 
 
 def _unfinished(path: Path, missing: list[str], n_questions: int) -> InputError:

@@ -1,7 +1,7 @@
 """Which questions a panel sees: the flagged ones that await review, and decoys that look like them."""
 
 from collections import Counter
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -12,7 +12,6 @@ from fairbank.bank.view import Evidence
 from fairbank.core.arrays import Floats
 from fairbank.core.errors import InputError, Problem
 from fairbank.core.formats import listing, plural
-from fairbank.panel.packs import without_label
 from fairbank.settings import PanelSettings
 
 # What a mismatch costs in choosing a decoy. A difference in facility costs its size, so at most 1.
@@ -73,8 +72,7 @@ def shortlist(store: Transaction, audit: int | None, panel: PanelSettings, *, ag
         )
     groups = {_group_name(contrast, label) for contrast, *labels in store.groups(audit) for label in labels}
     choices = PanelChoices(groups=sorted(groups, key=str.casefold), thirds=thirds)
-    shown = [replace(one, stem=without_label(one.stem, one.item_id)) for one in flagged + decoys]
-    return Shortlist(shown, len(flagged), choices, notes)
+    return Shortlist(flagged + decoys, len(flagged), choices, notes)
 
 
 def _group_name(contrast: str, label: str) -> str:

@@ -157,26 +157,36 @@ class Settings(Section):
 def load_settings(path: Path) -> Settings:
     if path.is_dir():
         path /= "audit.toml"
-    given = _read_toml(path)
+    return settings_from(parse_toml(read_settings_text(path), str(path)), path)
+
+
+def settings_from(given: Mapping[str, Any], path: Path) -> Settings:
+    """As if the file at `path` held this."""
     if "folder" in given:
         raise InputError(Problem("There is no such setting.", 'Did you mean "sittings"?', str(path), "folder"))
     place = {"folder": path.absolute().parent.resolve()}
-    return validated(Settings, given | place, str(path), context=place)
+    return validated(Settings, {**given, **place}, str(path), context=place)
 
 
-def _read_toml(path: Path) -> dict[str, Any]:
+def read_settings_text(path: Path) -> str:
     try:
         if path.stat().st_size > limits.SETTINGS_BYTES:
             rule, remedy = f"It is over {limits.SETTINGS_BYTES >> 20} MiB.", "Give the path of an audit.toml."
         else:
-            return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+            return path.read_text(encoding="utf-8-sig")
     except OSError as error:
         rule, remedy = f"It cannot be read: {error.strerror}.", "Check the path, or draft one with `fairbank init`."
     except UnicodeDecodeError:
         rule, remedy = "It is not UTF-8 text, as TOML must be.", "Save it again with the encoding UTF-8."
-    except (ValueError, RecursionError) as error:
-        rule, remedy = f"It is not valid TOML: {error}.", 'Put text in straight "quotes", and write paths with /.'
     raise InputError(Problem(rule, remedy, str(path)))
+
+
+def parse_toml(text: str, file: str, place: str = "") -> dict[str, Any]:
+    try:
+        return tomllib.loads(text)
+    except (ValueError, RecursionError) as error:
+        remedy = 'Put text in straight "quotes", and write paths with /.'
+        raise InputError(Problem(f"It is not valid TOML: {error}.", remedy, file, place)) from None
 
 
 Model = TypeVar("Model", bound=BaseModel)

@@ -1,0 +1,90 @@
+"""What comes through the site may name nothing outside its folder. Whoever can edit audit.toml itself still may."""
+
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+from fairbank import ingest
+from fairbank.core.errors import SETTINGS_FILE, InputError, Problem, Problems, quoted
+from fairbank.core.files import lies_within
+from fairbank.ingest.layouts.winsteps import anchor_files, data_files
+from fairbank.settings import Settings
+from fairbank.settings.sections import as_list
+
+_FROM_A_SITTING = ("files.responses", "files.candidates", "files.items", "files.keys", "scale.iafile")
+_FORBIDDEN = {
+    "report.templates": "Templates are programs, so they cannot be named through the site.",
+    **dict.fromkeys(
+        ("notify.webhook", "notify.email", "notify.smtp", "notify.sender"),
+        "Notices leave the machine, so their addresses cannot be given through the site.",
+    ),
+}
+_BANK_SUFFIXES = (".sqlite", ".sqlite3", ".db")
+_ELSEWHERE = re.compile(r"^[/~]|[\\:\0]")  # the root, a home, a drive, a share or an address
+_BY_HAND = "Take it out, or ask whoever runs this site to put it in audit.toml itself."
+
+
+def setting_in(given: dict[str, Any], setting: str) -> Any:
+    """The value of one such as "files.items", or None."""
+    section, _, key = setting.rpartition(".")
+    table = given.get(section) if section else given
+    return table.get(key) if isinstance(table, dict) else None
+
+
+def confine(old: dict[str, Any], new: dict[str, Any], exam: Path, top: Path) -> None:
+    """Refuses what `new` adds to `old`. This precedes validation, whose messages would tell which files exist."""
+
+    def added(setting: str) -> list[str]:
+        known, given = (as_list(setting_in(one, setting)) for one in (old, new))
+        return [str(value) for value in given if value is not None and value not in known]
+
+    problems = Problems(Problem(rule, _BY_HAND, SETTINGS_FILE, key) for key, rule in _FORBIDDEN.items() if added(key))
+    sittings = [exam / str(pattern).replace("**", ".") for pattern in as_list(new.get("sittings", "."))]
+    starts = {key: [exam] for key in ("sittings", "bank", "report.logo")} | dict.fromkeys(_FROM_A_SITTING, sittings)
+    for setting, folders in starts.items():
+        for name in added(setting):
+            if not _stays_within(name, folders, top):
+                rule = f"It names an address, a hidden file, or a place outside the folder {quoted(top.name)}."
+                problems.append(Problem(rule, _BY_HAND, SETTINGS_FILE, setting))
+            elif setting == "bank" and not name.lower().endswith(_BANK_SUFFIXES):
+                problems.append(Problem("A bank's name ends in .sqlite.", "Rename it.", SETTINGS_FILE, setting))
+    problems.raise_any()
+
+
+def _stays_within(name: str, folders: list[Path], top: Path) -> bool:
+    parts = PurePosixPath(name).parts
+    climbs = next((at for at, part in enumerate(parts) if part != ".."), len(parts))
+    if _ELSEWHERE.search(name) or any(part.startswith(".") for part in parts[climbs:]):
+        return False
+    is_plain = len(parts) == 1 and not climbs
+    # From a sitting that audit.toml itself puts elsewhere, a plain name stays in that sitting.
+    return all(lies_within(one / name, top) or (is_plain and not lies_within(one, top)) for one in folders)
+
+
+def confine_matches(old: Settings | None, new: Settings, top: Path) -> None:
+    """A glob that stays within the folder may still match a link that leads out of it."""
+
+    def outside(settings: Settings | None) -> set[Path]:
+        with suppress(InputError):
+            found = ingest.find_sittings(settings, allow_none=True) if settings else []
+            return {path for one in found for path in (one.folder, *one.paths) if not lies_within(path, top)}
+        return set()
+
+    known = outside(old)
+    if any(path not in known and path.parent not in known for path in outside(new)):
+        raise InputError(Problem(f"It leads outside the folder {quoted(top.name)}.", _BY_HAND, SETTINGS_FILE))
+
+
+def confine_control_files(paths: Iterable[Path], top: Path) -> None:
+    """A Winsteps control file names other files, and one within the folder may have been uploaded."""
+    Problems(_straying([path for path in paths if lies_within(path, top)], top)).raise_any()
+
+
+def _straying(paths: list[Path], top: Path) -> Iterator[Problem]:
+    for path in paths:
+        for named in (*data_files(path), *anchor_files(path)):
+            if not lies_within(named, top):
+                rule = f"It names {quoted(named.name)} in a place outside the exam's folder."
+                yield Problem(rule, "Upload that file with it.", path.name)

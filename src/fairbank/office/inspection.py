@@ -1,0 +1,108 @@
+"""Checking an exam and previewing a sitting, in the background. What is found stands until a file changes."""
+
+import threading
+from collections import OrderedDict
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import Any, Generic, TypeVar
+
+from fairbank import api, ingest
+from fairbank.audit.execution import Fault, attempt
+from fairbank.core.errors import InputError, Problem
+from fairbank.core.progress import Progress
+from fairbank.draft.preview import Preview, preview
+from fairbank.ingest.folders import SittingFiles as SittingFiles
+from fairbank.ingest.folders import visible_files
+from fairbank.office.confinement import confine_control_files
+from fairbank.office.editing import SettingsText
+from fairbank.office.folder import Exam, Office
+from fairbank.settings import Settings
+
+T = TypeVar("T")
+
+_MOST_KEPT = 32
+_NO_CONTRAST = Problem(
+    "No groups are compared yet.",
+    "Choose them under “Who is compared”. If none is offered, add a table of the candidates' groups to the sitting.",
+)
+
+
+@dataclass
+class Reading(Generic[T]):
+    """Work that may take longer than a page should."""
+
+    found: T | None = None
+    problems: tuple[Problem, ...] = ()
+    done: int = 0
+    total: int = 0
+    ended: threading.Event = field(default_factory=threading.Event)
+
+    def carry_out(self, work: Callable[[Progress], T]) -> None:
+        result = attempt(partial(work, self._note))
+        if not isinstance(result, Fault):
+            self.found = result
+        elif isinstance(error := result.original.error, InputError):
+            self.problems = error.problems
+        else:
+            self.problems = (Problem(str(result), "Tell whoever runs this site."),)
+        self.ended.set()
+
+    def _note(self, _: str, done: int, total: int) -> None:
+        self.done, self.total = done, total
+
+
+class Inspector:
+    def __init__(self, office: Office) -> None:
+        self._office, self._lock = office, threading.Lock()
+        self._readings = OrderedDict[object, Reading[Any]]()
+
+    def found(self, exam: Exam) -> tuple[Settings, list[SittingFiles]]:
+        """By their names alone. The settings may lack a contrast."""
+        settings = SettingsText.of(exam).settings(exam.path)
+        return settings, ingest.find_sittings(settings, allow_none=True)
+
+    def sittings(self, settings: Settings) -> list[SittingFiles]:
+        """Everything that the site reads of an exam goes through here first."""
+        found = ingest.find_sittings(settings, allow_none=True)
+        confine_control_files([path for one in found for path in _inputs(one)], self._office.folder)
+        return found
+
+    def check(self, exam: Exam, text: SettingsText, *, afresh: bool = False) -> Reading[api.FilesCheck]:
+        def work(progress: Progress) -> api.FilesCheck:
+            if not settings.contrast:
+                raise InputError(_NO_CONTRAST)
+            return api.check(exam.path, progress=progress)
+
+        settings = text.settings(exam.path)
+        return self._reading(("check", exam.path, text, _states(self.sittings(settings))), work, afresh)
+
+    def preview(self, settings: Settings, files: SittingFiles) -> Reading[Preview]:
+        key = "preview", settings.model_dump_json(exclude={"contrast"}), _states([files])
+        return self._reading(key, lambda _: preview(settings, files), afresh=False)
+
+    def _reading(self, key: object, work: Callable[[Progress], T], afresh: bool) -> Reading[T]:
+        with self._lock:
+            if key not in self._readings or (afresh and self._readings[key].ended.is_set()):
+                self._readings[key] = new = Reading[T]()
+                threading.Thread(target=new.carry_out, args=(work,), daemon=True).start()
+            self._readings.move_to_end(key)
+            if len(self._readings) > _MOST_KEPT:
+                self._readings.popitem(last=False)
+            return self._readings[key]
+
+
+def _inputs(files: SittingFiles) -> list[Path]:
+    """With those that no setting names yet. A bank may lie among them, and changes of its own accord."""
+    beside = (path for path in visible_files(files.folder) if path.suffix.lower() in ingest.formats.SUFFIXES)
+    return list(dict.fromkeys([*files.paths, *beside]))
+
+
+def _states(sittings: list[SittingFiles]) -> tuple[object, ...]:
+    found: list[object] = [one.folder for one in sittings]
+    for path in (path for one in sittings for path in _inputs(one)):
+        with suppress(OSError):
+            found.append((path, (status := path.stat()).st_size, status.st_mtime_ns, status.st_ctime_ns))
+    return tuple(found)

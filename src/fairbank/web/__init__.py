@@ -1,0 +1,1 @@
+"""The exam office's site: parsing requests and rendering pages. `server.serve` starts it."""
