@@ -36,7 +36,7 @@ def started(program, profile):
 class Firefox:
     def __init__(self, socket):
         self._socket, self._numbers, self._events = socket, itertools.count(), []
-        self.send("session.new", capabilities={})
+        self.send("session.new", capabilities={"alwaysMatch": {"unhandledPromptBehavior": "accept"}})
         watched = ["log.entryAdded", "network.beforeRequestSent", "browsingContext.downloadEnd"]
         self.send("session.subscribe", events=watched)
         self.context = self.send("browsingContext.create", type="tab")["context"]
@@ -69,22 +69,37 @@ class Firefox:
         assert [url for url in asked if url != path.as_uri() and not url.startswith(("data:", "blob:"))] == []
         assert [event["text"] for event in self._seen("log.entryAdded")] == []
 
+    def goto(self, url):
+        self.send("browsingContext.navigate", context=self.context, url=url, wait="complete")
+
     def _run(self, expression):
         done = self.send("script.evaluate", expression=expression, target={"context": self.context}, awaitPromise=True)
         assert done["type"] == "success", done["exceptionDetails"]["text"]
         return done["result"]
 
     def evaluate(self, expression):
-        return json.loads(self._run(f"JSON.stringify({expression})")["value"])
+        return json.loads(self._run(f"Promise.resolve({expression}).then(JSON.stringify)")["value"])
 
     def inner_text(self, selector):
         return self.evaluate(f"document.querySelector({json.dumps(selector)}).innerText")
 
+    def _element(self, selector):
+        found = f"document.querySelector({json.dumps(selector)})"
+        return {"sharedId": self._run(f"{found}.scrollIntoView({{block: 'center'}}), {found}")["sharedId"]}
+
+    def fill(self, selector, text):
+        """By the keyboard, after whatever is there."""
+        self.click(selector)
+        keys = [{"type": way, "value": key} for key in text.replace("\n", "\ue007") for way in ("keyDown", "keyUp")]
+        self.send("input.performActions", context=self.context, actions=[{"type": "key", "id": "keys", "actions": keys}])
+
+    def set_input_files(self, selector, paths):
+        self.send("input.setFiles", context=self.context, element=self._element(selector), files=list(map(str, paths)))
+
     def click(self, selector):
         """With the mouse, so that whatever lies over the element takes the click."""
-        found = f"document.querySelector({json.dumps(selector)})"
-        element = {"sharedId": self._run(f"{found}.scrollIntoView({{block: 'center'}}), {found}")["sharedId"]}
-        move = {"type": "pointerMove", "x": 0, "y": 0, "origin": {"type": "element", "element": element}}
+        origin = {"type": "element", "element": self._element(selector)}
+        move = {"type": "pointerMove", "x": 0, "y": 0, "origin": origin}
         steps = [move, {"type": "pointerDown", "button": 0}, {"type": "pointerUp", "button": 0}]
         mouse = {"type": "pointer", "id": "mouse", "actions": steps}
         self.send("input.performActions", context=self.context, actions=[mouse])

@@ -51,6 +51,7 @@ def serve(
     tls_key: Annotated[Path | None, typer.Option(metavar="FILE.pem", help="Its key.")] = None,
     proxy: Annotated[bool, typer.Option("--proxy", help="A proxy at --url has the TLS instead.")] = False,
     url: Annotated[str | None, typer.Option(metavar="https://HOST", help="Where people reach the site.")] = None,
+    direct: Direct = False,
 ) -> None:
     """Open the exam office in a browser: uploads, audits, the bank, panels and planning."""
     from fairbank.web.server import Listening, serve
@@ -58,7 +59,8 @@ def serve(
     def announce(link: str) -> None:
         say("Sign in with this link, and keep it to yourself:", "", f"    {link}", "", "Stop the site with Ctrl-C.")
 
-    serve(folder, Listening(host, port, url, tls_cert, tls_key, proxy), name=name, browser=browser, announce=announce)
+    where = Listening(host, port, url, tls_cert, tls_key, proxy)
+    serve(folder, where, name=name, browser=browser, direct=direct, announce=announce)
 
 
 @app.command()

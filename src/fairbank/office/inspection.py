@@ -94,6 +94,11 @@ class Inspector:
             return self._readings[key]
 
 
+def last_saved(exam: Exam, sittings: list[SittingFiles]) -> float:
+    tables = (source.path for one in sittings for source in one.responses + one.candidates + one.items + one.keys)
+    return max(path.stat().st_mtime for path in (exam.path, *tables))
+
+
 def _inputs(files: SittingFiles) -> list[Path]:
     """With those that no setting names yet. A bank may lie among them, and changes of its own accord."""
     beside = (path for path in visible_files(files.folder) if path.suffix.lower() in ingest.formats.SUFFIXES)

@@ -30,6 +30,7 @@ _STOP_SECONDS = 20
 class Run(BaseModel):
     by: str
     started: datetime
+    direct: bool
     state: Literal["running", "finished", "failed", "interrupted"] = "running"
     stage: str = "Starting"
     done: int = 0
@@ -43,8 +44,8 @@ class Run(BaseModel):
 class Runs:
     """An exam has one at a time."""
 
-    def __init__(self, folder: Path) -> None:
-        self._folder = folder
+    def __init__(self, folder: Path, *, direct: bool) -> None:
+        self._folder, self._direct = folder, direct
         self._starting = threading.Lock()
         self._children: dict[str, subprocess.Popen[bytes]] = {}
         self._problems: dict[tuple[str, datetime], list[Problem]] = {}
@@ -54,7 +55,7 @@ class Runs:
         with self._starting:
             if (last := self.last(exam)) and last.state == "running":
                 return False
-            note, run = self._note(exam), Run(by=by, started=datetime.now().astimezone())
+            note, run = self._note(exam), Run(by=by, direct=self._direct, started=datetime.now().astimezone())
             write_file(note, run.model_dump_json().encode())
             command = [sys.executable, "-P", "-m", __name__, str(audit_file), str(out), str(note)]
             self._children[exam] = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE)
@@ -112,7 +113,7 @@ def _audit(audit_file: Path, out: Path, note: Path) -> None:
         write_file(note, run.model_dump_json().encode())
 
     def work() -> None:
-        outcome = api.run_audit(audit_file, dated_draft(out), progress=progress)
+        outcome = api.run_audit(audit_file, dated_draft(out), direct=run.direct, progress=progress)
         rename_by_date(outcome.out, out, outcome.manifest.created)
 
     fault = attempt(work)

@@ -75,7 +75,7 @@ def record_decision(visit: Visit) -> str:
         cast(Action, visit.text("action")),
         by=visit.by,
         reason=visit.text("reason"),
-        version=visit.count("version") if visit.text("version") else None,
+        version=visit.count("version"),
         after=visit.count("after"),
     )
     return f"Recorded: {made.action} {made.name}."

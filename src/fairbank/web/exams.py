@@ -13,7 +13,7 @@ from fairbank.core.files import check_writable
 from fairbank.core.formats import listing
 from fairbank.office import uploads
 from fairbank.office.folder import REPORTS, STATE, Exam, Report, Shelf
-from fairbank.office.inspection import SittingFiles
+from fairbank.office.inspection import SittingFiles, last_saved
 from fairbank.office.runs import Run
 from fairbank.reports.outputs import BOARD_EDITION
 from fairbank.web.gate import action, page
@@ -32,6 +32,7 @@ class Overview:
     shelf: Shelf
     run: Run | None = None
     sittings: list[str] = field(default_factory=list)
+    changed: float = 0  # when its settings or files were last saved
     bank: api.BankSummary | None = None
     problems: tuple[Problem, ...] = ()
 
@@ -54,7 +55,8 @@ class Overview:
 def _overview(visit: Visit, shelf: Shelf, exam: Exam) -> Overview:
     found = Overview(shelf, visit.site.runs.last(exam.key))
     try:
-        found.sittings = [one.name for one in visit.site.inspector.found(exam)[1]]
+        sittings = visit.site.inspector.found(exam)[1]
+        found.sittings, found.changed = [one.name for one in sittings], last_saved(exam, sittings)
         with suppress(api.NoAuditError):
             found.bank = api.bank_summary(exam.path) if exam.settings.bank else None
     except InputError as error:

@@ -138,12 +138,12 @@ def running(site: Site) -> Iterator[None]:
         site.runs.stop()
 
 
-def serve(folder: Path, where: Listening, *, name: str | None, browser: bool, announce: Callable[[str], None]) -> None:
+def serve(folder: Path, where: Listening, *, name: str | None, browser: bool, direct: bool, announce: Callable[[str], None]) -> None:
     """Until Ctrl-C or SIGTERM. `announce` is given the sign-in link."""
     office = Office(folder)
     where.check()
     with where.listener() as listener:
-        site = Site(office, where.address(listener.getsockname()[1]))
+        site = Site(office, where.address(listener.getsockname()[1]), direct=direct)
         config = _configured(application(site, where.name), where)
         secret = site.links.issue(name or getpass.getuser(), "officer")
         with running(site):

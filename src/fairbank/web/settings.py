@@ -26,6 +26,7 @@ from fairbank.web.settings_form import (
 )
 from fairbank.web.site import Done, Visit
 
+_PLAIN_IF_READ = ("layout", "responses_are")  # a file that left these in doubt would have been refused
 _PATIENCE_SECONDS = 0.1  # after which the page shows progress instead
 
 
@@ -42,10 +43,10 @@ def _comparisons(settings: Settings, reading: Reading[Preview] | None) -> tuple[
     return shown, digest([(one.prefix, one.column, list(one.sides)) for one in shown])
 
 
-def _is_followed(conclusion: Conclusion, values: dict[str, Any]) -> bool:
+def _is_followed(conclusion: Conclusion, values: dict[str, Any], is_scored: bool) -> bool:
     declared = setting_in(values, conclusion.setting)
     if declared is None:
-        return conclusion.sure and not conclusion.needed
+        return conclusion.sure and (not conclusion.needed or (is_scored and conclusion.setting in _PLAIN_IF_READ))
     return set(as_list(conclusion.value)) <= set(map(str, as_list(declared)))
 
 
@@ -83,7 +84,7 @@ def settings_page(visit: Visit) -> Response:
         sitting=name,
         preview=preview,
         conclusions=[
-            (one, _is_followed(one, values), setting_in(values, one.setting) is not None) for one in preview.conclusions
+            (one, _is_followed(one, values, preview.is_scored), setting_in(values, one.setting) is not None) for one in preview.conclusions
         ],
         check=check,
         findings=findings,

@@ -36,7 +36,7 @@ _ARGUMENTS = {
 }
 _COMMANDS = {
     "Run fairbank audit first": "Run the audit first",
-    "“fairbank check” describes": "“Check and settings” describes",
+    "“fairbank check” describes": "its settings page describes",
     "See fairbank bank history": "See its evidence",
     "See fairbank bank status": "See the bank's list of sittings",
     "fairbank bank export lists its questions": "Search the bank for it",
@@ -63,11 +63,11 @@ class Done:
 
 
 class Site:
-    def __init__(self, office: Office, address: str) -> None:
+    def __init__(self, office: Office, address: str, *, direct: bool = False) -> None:
         """`address` is where people reach it, such as https://office.example.org."""
         self.office, self.address = office, address
         self.links = Links(office)
-        self.runs = Runs(office.state / "runs")
+        self.runs = Runs(office.state / "runs", direct=direct)
         self.inspector = Inspector(office)
         self.reviews = Reviews(office, self.links)
         self.stand_ins: dict[str, str] = {}  # secrets that work once -> the secrets that they stand for

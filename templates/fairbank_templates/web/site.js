@@ -10,6 +10,10 @@ let isEdited = false;
 [...document.querySelectorAll("[data-focus]")].pop()?.focus({ preventScroll: true });
 document.addEventListener("input", ({ target }) => (isEdited ||= target.form?.method === "post"));
 document.addEventListener("submit", (event) => {
+  if (event.submitter?.id === "run" && isEdited) {
+    event.preventDefault();
+    return alert("Save your changes first, or the audit would run without them.");
+  }
   const { sure } = event.target.dataset;
   if (sure && !confirm(sure)) return event.preventDefault();
   event.target.setAttribute("aria-busy", "true");
