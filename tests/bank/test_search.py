@@ -33,8 +33,8 @@ def test_searches_follow_versions_namesakes_decisions_and_forgotten_sittings(eit
         either.decide(item_id, action)
     assert ids(either, awaiting=True) == [SECOND]
 
-    stems = either.sit("b", 2, **SMALL).items("b").stem[[reworded, withdrawn, SECOND]]
-    either.edit("b", stems.index, stem=stems + " Rewritten", topic="New topic")
+    either.sit("b", 2, **SMALL).audit()
+    either.edit("b", [reworded, withdrawn, SECOND], stem="Rewritten", topic="New topic")
     either.edit("b", replaced, stem="Which is a fruit?", **{f"option_{x}": f"Fruit {x}" for x in "ABCDE"})
     either.audit()
     either.decide(SECOND, "retain")
@@ -120,32 +120,32 @@ def test_a_bank_with_no_audit_says_so_by_its_own_error(either):
             operation(either.toml)
 
 
-def test_a_flag_counts_as_reviewed_from_its_panels_close_until_its_decision(either, tmp_path):
+def test_a_flag_counts_as_reviewed_from_its_panels_close_until_its_decision(office, tmp_path):
     def counts():
-        return (summary := api.bank_summary(either.toml)).n_awaiting, summary.n_reviewed
+        return (summary := api.bank_summary(office.toml)).n_awaiting, summary.n_reviewed
 
-    either.sit("a", **SMALL).audit()
-    either.add('[panel]\ndesign = "flagged-only"')
-    pack = api.create_panel(either.toml, reviewers=1, out=tmp_path / "packs").packs[0]
-    answers = {code: SOUND for code, item_id in either.key().items() if item_id == FIRST}
-    api.collect_returns(either.toml, answer(pack, answers), partial=True)
+    office.sit("a", **SMALL).audit()
+    office.add('[panel]\ndesign = "flagged-only"')
+    pack = api.create_panel(office.toml, reviewers=1, out=tmp_path / "packs").packs[0]
+    answers = {code: SOUND for code, item_id in office.key().items() if item_id == FIRST}
+    api.collect_returns(office.toml, answer(pack, answers), partial=True)
     assert counts() == (2, 0)
-    api.unblind_panel(either.toml, out=tmp_path, partial=True)
+    api.unblind_panel(office.toml, out=tmp_path, partial=True)
     assert counts() == (2, 1)
-    either.decide(FIRST, "retain")
+    office.decide(FIRST, "retain")
     assert counts() == (1, 0)
 
 
-def test_each_version_is_shown_and_a_bad_picture_is_marked(either):
+def test_each_version_is_shown_and_a_bad_picture_is_marked(office):
     for seed, (name, content) in enumerate({"a": png(), "b": b"no picture"}.items(), 1):
-        either.sit(name, seed, **SMALL).edit(name, "Q001", image="figure.png", stem="Is 1 < 2?")
-        (either.sitting(name) / "figure.png").write_bytes(content)
-    either.edit("b", "Q002", image="lost.png")
-    either.audit()
+        office.sit(name, seed, **SMALL).edit(name, "Q001", image="figure.png", stem="Is 1 < 2?")
+        (office.sitting(name) / "figure.png").write_bytes(content)
+    office.edit("b", "Q002", image="lost.png")
+    office.audit()
 
-    texts = api.question_texts(either.toml, "q001")
+    texts = api.question_texts(office.toml, "q001")
     assert {number: one.lacks_a_picture for number, one in texts.items()} == {1: False, 2: True}
     assert "data:image/png" in texts[1].picture
     assert "Is 1 &lt; 2?" in texts[2].stem
-    assert texts[1].keyed == {either.items("a").key["Q001"]}
-    assert [api.question_texts(either.toml, one)[1].lacks_a_picture for one in ("Q002", "Q003")] == [True, False]
+    assert texts[1].keyed == {office.items("a").key["Q001"]}
+    assert [api.question_texts(office.toml, one)[1].lacks_a_picture for one in ("Q002", "Q003")] == [True, False]
