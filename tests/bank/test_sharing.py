@@ -8,7 +8,7 @@ import pytest
 
 from fairbank import InputError, api
 from fairbank.bank.deciding import record_decision
-from fairbank.bank.store import connections, open_bank, serving
+from fairbank.bank.store import connections, open_bank
 
 TINY = {"n_items": 6, "n_reference": 200, "n_focal": 200, "dif": ()}
 
@@ -38,7 +38,7 @@ def test_a_reader_passes_a_large_unfinished_write_and_sees_none_of_it(impatient,
 
 def test_while_serving_a_writer_passes_a_reader_whose_view_stays_as_it_was(impatient, either):
     either.sit("a", **TINY).audit()
-    with serving():
+    with api.serving_banks():
         api.bank_summary(either.toml)
         with open_bank(either.settings) as store:
             decide(either)
@@ -49,7 +49,7 @@ def test_serving_leaves_one_ordinary_file_and_another_database_alone(office, tmp
     office.sit("a", **TINY).audit()
     with closing(sqlite3.connect(other := tmp_path / "other.sqlite")) as foreign:
         foreign.executescript("PRAGMA journal_mode = WAL; CREATE TABLE payroll (id INTEGER)")
-    with serving():
+    with api.serving_banks():
         decide(office)
         assert journal(office.folder / "bank.sqlite") == "wal"
         assert [path.name for path in office.folder.glob("bank.*")] == ["bank.sqlite"]
@@ -62,7 +62,7 @@ def test_serving_leaves_one_ordinary_file_and_another_database_alone(office, tmp
 def test_a_double_click_records_once_and_a_decider_who_was_overtaken_is_told(either):
     either.sit("a", **TINY).audit()
     api.decide(either.toml, "Q002", "retain", by="The chair", reason="Another question")
-    with serving(), ThreadPoolExecutor(4) as threads:
+    with api.serving_banks(), ThreadPoolExecutor(4) as threads:
         made = list(threads.map(lambda _: decide(either, after=0), range(4)))
     assert made == either.history("Q001").decisions * 4
 

@@ -9,6 +9,7 @@ from .banks import BankSummary as BankSummary
 from .banks import Decision as Decision
 from .banks import DraftCheck as DraftCheck
 from .banks import FoundQuestions as FoundQuestions
+from .banks import NoAuditError as NoAuditError
 from .banks import PanelRecord as PanelRecord
 from .banks import QuestionHistory as QuestionHistory
 from .banks import QuestionSummary as QuestionSummary
@@ -23,6 +24,7 @@ from .banks import forget_sitting as forget_sitting
 from .banks import panel_status as panel_status
 from .banks import question_history as question_history
 from .banks import question_texts as question_texts
+from .banks import serving_banks as serving_banks
 from .charts import Chart as Chart
 from .charts import chart as chart
 from .charts import dif_charts as dif_charts

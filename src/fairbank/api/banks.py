@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import AbstractContextManager
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -10,7 +11,8 @@ from fairbank import bank
 from fairbank.bank.deciding import check_decision, record_decision
 from fairbank.bank.ledger import Ledger, history_of, known_id, view_of
 from fairbank.bank.register import check_search, find, summary_of
-from fairbank.bank.store import open_bank
+from fairbank.bank.store import NoAuditError as NoAuditError
+from fairbank.bank.store import open_bank, serving
 from fairbank.bank.store.search import Filters
 from fairbank.bank.view import UNDECIDED, Action
 from fairbank.bank.view import BankStatus as BankStatus
@@ -344,6 +346,24 @@ def panel_status(path: str | PathLike[str]) -> list[PanelRecord]:
     """
     with open_bank(load_settings(Path(path))) as store:
         return store.panels()
+
+
+def serving_banks() -> AbstractContextManager[None]:
+    """Let the threads of a server use banks at once, with no reader waiting for a writer.
+
+    Returns:
+        A context to enter once, round the server's whole life. Within it, connections to PostgreSQL are kept, and an
+        SQLite bank has a write-ahead log, so that only this machine may open it.
+
+    Examples:
+        >>> from fairbank import api, simulate
+        >>> path = simulate.write_audit(".", {"May": simulate.exam(n_items=30)}, settings='bank = "bank.sqlite"')
+        >>> _ = api.run_audit(path, direct=True)
+        >>> with api.serving_banks():
+        ...     api.bank_summary(path).n_questions
+        30
+    """
+    return serving()
 
 
 def _named(out: str | PathLike[str], suffix: str) -> Path:

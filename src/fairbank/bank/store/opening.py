@@ -19,7 +19,7 @@ FORMAT_TABLE = "fairbank_format"
 
 
 class NoAuditError(InputError):
-    """The bank is yet to be made."""
+    """The settings name a bank, but no audit has been recorded in it yet."""
 
 
 @contextmanager
