@@ -17,7 +17,7 @@ from fairbank.latent.anchors import FEWEST_ANCHORS, commonest_gap
 from fairbank.latent.indicators import Indicators
 from fairbank.latent.parameters import KnownItems, Scaled
 from fairbank.latent.scoring import Scoring
-from fairbank.latent.trait_model import Cells, TraitModel
+from fairbank.latent.trait_model import TraitModel
 from fairbank.settings import PartialCredit
 
 _ROUNDS = 2
@@ -44,13 +44,12 @@ class OnScale:
     def of(cls, values: BankValues, partial_credit: PartialCredit) -> Self | None:
         """None if no anchor's marks vary, if the fit fails, or if half of the anchors disagree with the rest."""
         paper = values.paper
-        rows = np.arange(paper.responses.codes.shape[1])
-        indicators = Indicators.of(paper, np.ones_like(paper.scored), rows, np.zeros_like(rows), 1)
+        indicators = Indicators.of(paper, np.ones_like(paper.scored), paper.everyone)
         given = values.known.only(indicators.items)
         given = given.where(given.n_steps == indicators.n_levels - 1)  # a level that nobody earned cannot be fitted
         if len(indicators.items) < FEWEST_ANCHORS or not given.known.any():
             return None
-        start = TraitModel.start(indicators, Cells.unrelated(1), values.model, partial_credit)
+        start = TraitModel.start(indicators, values.model, partial_credit)
         scaled = first = Scaled.of(start, given)
         for done in range(_ROUNDS + 1):
             if not scaled.fit.converged:
@@ -92,7 +91,7 @@ class OnScale:
 
     def chance_below(self, ability: float) -> Floats:
         """Per candidate."""
-        return self.scaled.chance_below(self._standard(ability), self.values.paper.responses.codes.shape[1])
+        return self.scaled.chance_below(self._standard(ability), self.values.paper.n_candidates)
 
     def weights_at(self, ability: float) -> tuple[Floats, Floats]:
         """Per item of the paper, as `Scoring.at` gives them but on the bank's scale."""

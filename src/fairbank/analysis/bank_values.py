@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from fairbank.core.arrays import Bools, Floats, Ints
+from fairbank.core.arrays import Bools, Floats, Ints, evenly_spaced
 from fairbank.core.errors import SETTINGS_FILE, Problem, listed, quoted
 from fairbank.core.sitting import FIRST_ANSWER, Sitting
 from fairbank.core.spelling import name_key, number
@@ -89,8 +89,8 @@ class BankValues:
                 yield Problem(rule, remedy, SETTINGS_FILE, "scale.pass_mark")
 
     def _are_facilities(self) -> bool:
-        paper, known, n = self.paper, self.known.known, self.paper.responses.codes.shape[1]
-        rows = np.arange(0, n, -(-n // _SAMPLE))
+        paper, known = self.paper, self.known.known
+        rows = paper.everyone[evenly_spaced(paper.n_candidates, _SAMPLE)]
         counts = paper.select(known, rows).tally(paper.n_codes, np.zeros(len(rows), int), 1)[..., 0] * paper.given
         facility = ratio(np.vecdot(counts, paper.responses.marks[known]), counts.sum(1) * paper.max_score[known])
         pairs = np.array([facility, self.known.difficulty[known]])[:, counts.sum(1) >= _FEWEST_CANDIDATES]

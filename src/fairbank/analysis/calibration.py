@@ -15,7 +15,7 @@ from fairbank.core.errors import InputError, Problem, listed
 from fairbank.core.sitting import OMITTED
 from fairbank.latent.indicators import Indicators
 from fairbank.latent.parameters import KnownItems, Scaled
-from fairbank.latent.trait_model import Cells, TraitModel
+from fairbank.latent.trait_model import TraitModel
 from fairbank.matching.paper import Paper
 from fairbank.settings import Analysis, CurveModel, PartialCredit, validated
 
@@ -115,7 +115,7 @@ def calibrate(
     if len(indicators.items) < _FEWEST_ITEMS:
         raise InputError(Problem(f"Fewer than {_FEWEST_ITEMS} items have marks that vary.", "Calibrate more items."))
     names = scores.columns[indicators.items]
-    start = TraitModel.start(indicators, Cells.unrelated(len(labels)), model, _families(partial_credit, scores, names))
+    start = TraitModel.start(indicators, model, _families(partial_credit, scores, names))
     given = None if anchors is None else known_items(pd.DataFrame(as_pandas(anchors)), names, start)
     scaled = Scaled.of(start if model in ("3pl", "flexible") else start.by_likelihood_alone(), given)
     if not scaled.fit.converged:

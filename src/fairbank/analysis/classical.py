@@ -24,9 +24,8 @@ class Totals:
 
     @classmethod
     def of(cls, paper: Paper, items: Bools) -> Self:
-        everyone = np.arange(paper.responses.codes.shape[1])
-        marks = paper.total_marks(paper.select(items, everyone))
-        return cls(marks, paper.total_presented(paper.max_score, items, everyone))
+        marks = paper.total_marks(paper.select(items, paper.everyone))
+        return cls(marks, paper.total_presented(paper.max_score, items, paper.everyone))
 
     @property
     def shares(self) -> Floats:

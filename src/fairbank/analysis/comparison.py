@@ -110,7 +110,7 @@ def _as_far_as_reached(marked: Comparison, timing: RanOut, min_count: int | None
     """Where it may, the latent test decides, since it needs no total. Otherwise a second total checks the first."""
     plan, suitability, analysis = replace(marked.plan, paper=timing.reached), marked.suitability, marked.plan.analysis
     reached = _on_total(plan, marked.grouping, plan.forms(*marked.grouping.compared()), None, suitability)
-    if (analysis.matching, analysis.policy, plan.paper.external_score is None) == ("auto", "standard", True):
+    if plan.can_choose_matching:
         suitability = replace(suitability, matching=np.full_like(suitability.matching, "latent"), reason=RAN_OUT)
     columns = marked.columns | {"verdict_if_reached": reached.columns["verdict"]}
     comparison = replace(marked, plan=plan, suitability=suitability, deciding=reached.tallies, columns=columns)
@@ -138,7 +138,7 @@ def _with_latent(comparison: Comparison, min_count: int | None) -> Comparison:
     wanted &= (suitability.matching == "latent") | bool(plan.analysis.latent_tests)
     if min_count is not None:
         curves.put(np.flatnonzero(~total), Curves.blank(int((~total).sum())))
-    anchors, ability_gap = np.any([subtest.anchors for subtest in plan.subtests], axis=0), {}
+    anchors, ability_gap = plan.anchors, {}
     for subtest in (subtest for subtest in plan.subtests if (subtest.items & wanted).any()):
         population = population_of(*comparison.grouping.compared(), adjustment)
         if (latent := latent_pass(plan, population, subtest, subtest.items & tested)) is None:

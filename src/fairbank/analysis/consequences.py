@@ -13,7 +13,7 @@ from fairbank.analysis.bank_values import BankValues
 from fairbank.analysis.bundles import BundleTests, sibtest_bundles
 from fairbank.analysis.classical import Totals, mean
 from fairbank.analysis.expected_totals import UNKNOWN, ExpectedTotal, ExpectedTotals
-from fairbank.analysis.latent_matching import Population
+from fairbank.analysis.populations import Population
 from fairbank.analysis.suitability import Suitability
 from fairbank.core.arrays import Bools, Floats, Ints
 from fairbank.core.errors import InputError, Problem

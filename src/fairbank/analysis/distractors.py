@@ -1,12 +1,12 @@
 """Which answers, and omissions, are commoner in one group than among equally able candidates of the other."""
 
 import numpy as np
-from scipy.special import ndtr
 
 from fairbank.core.arrays import Bools, Columns, Floats, Ints
 from fairbank.core.sitting import DOUBLE_MARKED, FIRST_ANSWER, OMITTED
 from fairbank.matching.tallies import Tallies
 from fairbank.stats.counts import Moments, ratio
+from fairbank.stats.inference import two_sided_p
 from fairbank.stats.mantel_haenszel import focal_excess, mantel_weight
 
 _RARE = 0.01
@@ -49,7 +49,7 @@ def distractor_columns(tallies: Tallies, testable: Bools, keyed: Bools, min_coun
         "share_focal": shares[:, 1],
         "difference": ratio(excess, weight, np.nan)[shown],
         "difference_se": ratio(np.sqrt(variance), weight, np.nan)[shown],
-        "p": 2 * ndtr(-np.abs(ratio(excess, np.sqrt(variance), np.nan)[shown])),
+        "p": two_sided_p(ratio(excess, np.sqrt(variance), np.nan)[shown]),
     }
 
 

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from fairbank.core.arrays import Bools, Columns
+from fairbank.core.frames import arrays_of
 
 _LATENT_FOR = {
     "sibtest_beta": "irt_beta",
@@ -44,6 +45,6 @@ def as_decided(columns: Columns) -> Columns:
 def table_as_decided(tests: pd.DataFrame) -> pd.DataFrame:
     if by_total(tests).all():
         return tests
-    columns = {str(name): values.to_numpy() for name, values in tests.items()}
+    columns = arrays_of(tests)
     changed = {name: values for name, values in as_decided(columns).items() if values is not columns[name]}
     return tests.assign(**changed).astype(tests.dtypes)

@@ -3,41 +3,23 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import chdtrc, ndtr
+from scipy.special import chdtrc
 
+from fairbank.analysis.populations import Population
 from fairbank.core.arrays import Bools, Columns, Floats, Ints
 from fairbank.core.thresholds import Z_95
 from fairbank.latent.anchors import purified
 from fairbank.latent.differences import Differences
 from fairbank.latent.estimation import FOR_TESTS, Calibrated, estimate
-from fairbank.latent.indicators import Indicators
 from fairbank.latent.refits import refit_each
-from fairbank.latent.trait_model import Cells, TraitModel
 from fairbank.matching.blocks import Subtest
 from fairbank.matching.paper import Paper
 from fairbank.matching.tallies import Plan
-from fairbank.settings import Analysis
 from fairbank.stats.counts import ItemForms, matching_gap
 from fairbank.stats.curves import Curves, grid_over, observed_points
+from fairbank.stats.inference import two_sided_p
 
 _REQUESTS = {"likelihood-ratio": "irt_lrt_", "lord": "lord_", "raju": "raju_"}
-
-
-@dataclass(frozen=True)
-class Population:
-    """The candidates of a comparison, in the latent model's cells."""
-
-    rows: Ints
-    cell: Ints
-    cells: Cells
-
-    @classmethod
-    def of_two_groups(cls, rows: Ints, group: Ints) -> "Population":
-        return cls(rows, group, Cells.two_groups(np.bincount(group, minlength=2).astype(float)))
-
-    def start(self, paper: Paper, items: Bools, analysis: Analysis) -> TraitModel:
-        indicators = Indicators.of(paper, items, self.rows, self.cell, len(self.cells.contrast))
-        return TraitModel.start(indicators, self.cells, analysis.model, analysis.partial_credit)
 
 
 @dataclass(frozen=True)
@@ -108,7 +90,7 @@ def _columns(fit: Calibrated, found: Differences, available: Floats) -> Columns:
         "irt_p": chdtrc(fit.model.n_tested, chi2),
         "irt_beta": beta,
         "irt_beta_se": se,
-        "irt_beta_p": 2 * ndtr(-np.abs(beta / se)),
+        "irt_beta_p": two_sided_p(beta / se),
         "irt_beta_low": beta - Z_95 * se,
         "irt_beta_high": beta + Z_95 * se,
         "irt_shift": shift,

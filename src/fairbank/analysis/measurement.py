@@ -10,13 +10,13 @@ import numpy as np
 
 from fairbank.analysis.classical import Totals, mean
 from fairbank.analysis.timing import stopped_short
-from fairbank.core.arrays import Bools, Floats, Ints
+from fairbank.core.arrays import Bools, Floats, Ints, evenly_spaced
 from fairbank.core.frames import GROUPS
 from fairbank.core.sitting import NOT_REACHED, OMITTED, Grouping
 from fairbank.core.thresholds import RAN_OUT_BLANKS
 from fairbank.latent.estimation import FOR_TESTS, estimate
 from fairbank.latent.indicators import Indicators
-from fairbank.latent.trait_model import Cells, TraitModel
+from fairbank.latent.trait_model import TraitModel
 from fairbank.matching.blocks import Block, Subtest, find_forms, internal_blocks
 from fairbank.matching.paper import Paper
 from fairbank.matching.reliability import whole_reliability
@@ -40,7 +40,7 @@ class Measurement:
     fewest: int  # candidates, for a group to have figures
 
     def overall(self) -> dict[str, Any]:
-        everyone = np.ones(len(self.totals.marks), bool)
+        everyone = np.ones(self.paper.n_candidates, bool)
         row = self._row(everyone, self.blocks, 0) | {"contrast": "", "side": ""}
         if not self._by_model and len(self._commonest.score) >= self.fewest:
             names = (f"{which}_eigenvalue" for which in ("first", "second", "chance"))
@@ -108,15 +108,12 @@ class Measurement:
     @cached_property
     def _abilities(self) -> Floats:
         """Each sampled candidate's posterior mean and variance, with no regard to their group."""
-        found, rows = np.full((2, len(self.totals.marks)), np.nan), _sample(np.flatnonzero(self.totals.available > 0))
-        indicators = Indicators.of(self.paper, self.paper.scored, rows, np.zeros_like(rows), 1)
+        paper, unknown = self.paper, np.full((2, self.paper.n_candidates), np.nan)
+        indicators = Indicators.of(paper, paper.scored, _sample(np.flatnonzero(self.totals.available > 0)))
         if len(indicators.items) < 3:
-            return found
-        fit = estimate(TraitModel.start(indicators, Cells.unrelated(1), "flexible"), FOR_TESTS)
-        for chunk, weights in fit.posteriors() if fit.converged else ():
-            centre = fit.model.nodes @ weights
-            found[:, chunk.rows] = centre, fit.model.nodes**2 @ weights - centre**2
-        return found
+            return unknown
+        fit = estimate(TraitModel.start(indicators, "flexible"), FOR_TESTS)
+        return np.array(fit.abilities(paper.n_candidates)) if fit.converged else unknown
 
     def _centred_marks(self) -> Floats:
         """An item that a candidate was not given stands at its mean."""
@@ -129,7 +126,7 @@ class Measurement:
     @cached_property
     def _stopped(self) -> Floats:
         """Per candidate, 1 or 0. NaN where no blank is recorded, or the files do not give the order of the items."""
-        everyone, n_items = np.arange(len(self.totals.marks)), len(self.paper.scored)
+        everyone, n_items = self.paper.everyone, len(self.paper.scored)
         by_code = sum(block.by_code.sum((0, 2)) for block in self.blocks)
         if np.asarray(by_code)[NOT_REACHED]:
             table = np.tile(np.arange(self.paper.n_codes) == NOT_REACHED, (n_items, 1)).astype(np.int32)
@@ -140,4 +137,4 @@ class Measurement:
 
 
 def _sample(rows: Ints) -> Ints:
-    return rows[:: max(-(-len(rows) // _SAMPLE_CANDIDATES), 1)]
+    return rows[evenly_spaced(len(rows), _SAMPLE_CANDIDATES)]

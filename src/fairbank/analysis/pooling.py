@@ -5,19 +5,18 @@ from collections import Counter
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from scipy.special import ndtr
 
 from fairbank.analysis.evidence import by_total
 from fairbank.analysis.measures import too_unlike
 from fairbank.analysis.rules import Z_CLEARING, Words, conclude, curves_apart, find_doubts, matters
 from fairbank.core.arrays import Bools, Columns, Floats, Ints
-from fairbank.core.frames import ITEM_KEY, floats, look_up
+from fairbank.core.frames import ITEM_KEY, arrays_of, floats, look_up
 from fairbank.core.thresholds import Z_95
 from fairbank.results import Results
 from fairbank.settings import Analysis
 from fairbank.stats.counts import form_weights, ratio
 from fairbank.stats.gap_sizes import gap_size, yardstick
-from fairbank.stats.inference import adjust, level_applied, normal_power
+from fairbank.stats.inference import adjust, level_applied, normal_power, two_sided_p
 from fairbank.stats.meta_analysis import combine_betas, combine_curves, posterior, total
 
 KEY = ["version_id", "contrast_id"]
@@ -48,9 +47,7 @@ def pool(results: pd.DataFrame, analysis: Analysis) -> pd.DataFrame:
     pooled = pooled.assign(**_combine(owner, results, analysis.min_group))
     pooled = pd.concat([_test_family(family, analysis) for _, family in pooled.groupby("contrast_id")]).sort_index()
     pooled["purified_beta"] = _purified(owner, results, pooled, analysis.alpha)
-    pooled["verdict"], pooled["reason"] = _decide(
-        {str(name): values.to_numpy() for name, values in pooled.items()}, analysis.alpha
-    )
+    pooled["verdict"], pooled["reason"] = _decide(arrays_of(pooled), analysis.alpha)
     flags = results[results["verdict"] == "flagged"]
     causes = flags[KEY].assign(cause=likeliest_causes(flags, KEY)).drop_duplicates()
     pooled["explained_by"] = look_up(pooled, causes, KEY, ["cause"])["cause"].fillna("")
@@ -99,7 +96,7 @@ def _combine(owner: Ints, results: pd.DataFrame, min_group: int) -> Columns:
         "pooled_se": whole.se,
         "pooled_low": whole.beta - Z_95 * whole.se,
         "pooled_high": whole.beta + Z_95 * whole.se,
-        "pooled_p": 2 * ndtr(-np.abs(whole.beta / whole.se)),
+        "pooled_p": two_sided_p(whole.beta / whole.se),
         "heterogeneity_p": whole.heterogeneity_p,
         "i_squared": whole.i_squared,
         "tau": whole.tau,

@@ -1,22 +1,44 @@
-"""A comparison's candidates in the latent model's cells, where covariates are held equal or the contrast is a trend.
+"""A comparison's candidates in the latent model's cells: its two groups, or bands of those for covariates and trends.
 
 A cell needs enough candidates for a distribution of ability, which a circuit has not. So all the covariates are reduced
 to one, the contrast's regression on them (the propensity score of Rosenbaum and Rubin 1983): what is left of the
 contrast beside it is unrelated to each of them. Every item's logit may follow that score.
 """
 
+from dataclasses import dataclass
+from typing import Self
+
 import numpy as np
 
-from fairbank.analysis.latent_matching import Population
-from fairbank.core.arrays import Floats, Ints
+from fairbank.core.arrays import Bools, Floats, Ints
 from fairbank.core.covariates import crossed
-from fairbank.latent.trait_model import Cells
+from fairbank.latent.indicators import Indicators
+from fairbank.latent.trait_model import Cells, TraitModel
+from fairbank.matching.paper import Paper
 from fairbank.matching.samples import Adjustment
+from fairbank.settings import Analysis
 from fairbank.stats.counts import ratio
 from fairbank.stats.design import Design
 
 _WELL_FILLED = 40  # candidates in a cell
 _BANDS, _TREND_BANDS = 6, 3
+
+
+@dataclass(frozen=True)
+class Population:
+    """The candidates of a comparison, in the latent model's cells."""
+
+    rows: Ints
+    cell: Ints
+    cells: Cells
+
+    @classmethod
+    def of_two_groups(cls, rows: Ints, group: Ints) -> Self:
+        return cls(rows, group, Cells.two_groups(np.bincount(group, minlength=2).astype(float)))
+
+    def start(self, paper: Paper, items: Bools, analysis: Analysis) -> TraitModel:
+        indicators = Indicators.of(paper, items, self.rows, self.cell, len(self.cells.contrast))
+        return TraitModel.start(indicators, analysis.model, analysis.partial_credit, self.cells)
 
 
 def population_of(rows: Ints, side: Ints, adjustment: Adjustment) -> Population:

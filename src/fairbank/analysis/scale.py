@@ -11,13 +11,12 @@ from functools import cached_property
 
 import numpy as np
 
-from fairbank.analysis.suitability import is_adaptive
 from fairbank.core.arrays import Bools, Floats, Ints
 from fairbank.core.sitting import FIRST_ANSWER
 from fairbank.latent.estimation import estimate
 from fairbank.latent.indicators import Indicators
 from fairbank.latent.information import slope_errors
-from fairbank.latent.trait_model import Cells, TraitModel
+from fairbank.latent.trait_model import TraitModel
 from fairbank.matching.blocks import Block, everyones_blocks
 from fairbank.matching.paper import Paper
 from fairbank.matching.reliability import whole_reliability
@@ -95,7 +94,7 @@ class _Marking:
 
 def examine(paper: Paper, keyed: Bools, counted: Sequence[Block] = ()) -> Scale:
     """`counted` are blocks of the paper that exist already. One that matches all on the total saves counting again."""
-    if paper.responses.codes.shape[1] < _FEWEST_CANDIDATES or paper.scored.sum() < _FEWEST_ITEMS:
+    if paper.n_candidates < _FEWEST_CANDIDATES or paper.scored.sum() < _FEWEST_ITEMS:
         return Scale(np.nan, {}, np.zeros_like(keyed))
     whole = len(counted) == 1 and np.array_equal(counted[0].items[counted[0].anchored], np.flatnonzero(paper.scored))
     marked = _Marking(counted[0]) if whole else _Marking.of(paper)
@@ -107,7 +106,7 @@ def examine(paper: Paper, keyed: Bools, counted: Sequence[Block] = ()) -> Scale:
         """Over the paper as it is marked, in standard errors."""
         return float(np.log(max(1 - marked.reliability, 1e-9) / max(1 - reliability, 1e-9)) / error)
 
-    if is_adaptive(paper):
+    if paper.is_adaptive:
         return Scale(marked.reliability, dict(_miskeys(paper, marked, keyed)), _falls_with_ability(paper))
     other = max(_other_markings(paper, marked, level, keyed), key=lambda one: one.reliability, default=marked)
     best = other if gain(other.reliability) >= _LIKELY else marked
@@ -128,9 +127,9 @@ def examine(paper: Paper, keyed: Bools, counted: Sequence[Block] = ()) -> Scale:
 
 def _falls_with_ability(paper: Paper) -> Bools:
     """Per item: its slope in a 2PL is surely below 0."""
-    everyone, falls = np.arange(paper.responses.codes.shape[1]), np.zeros_like(paper.scored)
-    indicators = Indicators.of(paper, ~falls, everyone, np.zeros_like(everyone), 1)
-    fit = estimate(TraitModel.start(indicators, Cells.unrelated(1), "2pl", "graded"), _FOR_SIGNS)
+    falls = np.zeros_like(paper.scored)
+    indicators = Indicators.of(paper, ~falls, paper.everyone)
+    fit = estimate(TraitModel.start(indicators, "2pl", "graded"), _FOR_SIGNS)
     slope = fit.model.by_item([batch.parameters[:, batch.slope] for batch in fit.model.batches])
     suspects = (slope <= -_WEAKER) & (indicators.n_given >= _FEWEST_CANDIDATES)
     if fit.converged and suspects.any():  # the errors cost more than the fit

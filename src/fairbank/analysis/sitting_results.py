@@ -24,7 +24,7 @@ from fairbank.analysis.suitability import Suitability
 from fairbank.analysis.verdicts import decide
 from fairbank.core.arrays import Columns
 from fairbank.core.formats import listing
-from fairbank.core.frames import CONTRAST_KEY, ITEM_KEY, TEST_KEY, look_up
+from fairbank.core.frames import CONTRAST_KEY, ITEM_KEY, TEST_KEY, arrays_of, look_up
 from fairbank.core.sitting import Sitting
 from fairbank.matching.blocks import Block, everyones_blocks
 from fairbank.matching.paper import Paper
@@ -229,7 +229,7 @@ def decide_audit(results: Results, analysis: Analysis) -> Results:
 
 def _as_one_family(results: Results, analysis: Analysis) -> Results:
     pervasive = look_up(results.tests, results.contrasts, CONTRAST_KEY, ["pervasive"])["pervasive"].to_numpy(bool)
-    columns = {str(name): values.to_numpy() for name, values in results.tests.items()}
+    columns = arrays_of(results.tests)
     doubts = look_up(results.tests, results.items, ITEM_KEY, ["doubt"])["doubt"].to_numpy()
     return replace(
         results,

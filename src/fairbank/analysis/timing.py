@@ -55,9 +55,8 @@ def ran_out(paper: Paper, papers: Sequence[Ints], forms: Sequence[Form]) -> RanO
 
 def stopped_short(paper: Paper, papers: Sequence[Ints]) -> Floats:
     """Per candidate, 1 if they ended a timed part on a run of blanks. NaN if no part is long enough to tell."""
-    everyone = np.arange(paper.responses.codes.shape[1])
-    lengths = [_tail(paper, order, _blank(paper), everyone).length for order in _orders(paper, papers)]
-    return (np.max(lengths, axis=0) >= RAN_OUT_BLANKS) * 1.0 if lengths else np.full(len(everyone), np.nan)
+    lengths = [_tail(paper, order, _blank(paper), paper.everyone).length for order in _orders(paper, papers)]
+    return (np.max(lengths, axis=0) >= RAN_OUT_BLANKS) * 1.0 if lengths else np.full(paper.n_candidates, np.nan)
 
 
 def _orders(paper: Paper, papers: Sequence[Ints]) -> list[Ints]:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fairbank.core.arrays import Floats, Ints
+from fairbank.core.arrays import Columns, Floats, Ints
 
 Row = dict[str, Any]
 
@@ -22,6 +22,10 @@ def rows(frame: pd.DataFrame) -> list[Row]:
     columns = [column.to_numpy(object, na_value=np.nan).tolist() for _, column in frame.items()]
     names = list(frame.columns)
     return [dict(zip(names, values, strict=True)) for values in zip(*columns, strict=True)]
+
+
+def arrays_of(frame: pd.DataFrame) -> Columns:
+    return {str(name): values.to_numpy() for name, values in frame.items()}
 
 
 def grouped(records: Iterable[Row], key: str) -> dict[str, list[Row]]:

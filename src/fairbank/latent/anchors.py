@@ -11,8 +11,8 @@ from fairbank.latent.estimation import FOR_TESTS, Calibrated, estimate
 FEWEST_ANCHORS = 3
 _ROUNDS = 4
 _SUSPECT_P = 0.01  # laxer than a flag: freeing a sound item costs little, and holding an unsound one biases the rest
-_AGREEMENT = 1.5  # standard errors
-_HARMLESS = 0.1  # logits, by which sound items differ anyway
+AGREEMENT = 1.5  # standard errors
+HARMLESS = 0.1  # logits, by which sound items differ anyway
 
 
 def purified(fit: Calibrated, found: Differences, eligible: Bools, available: Floats) -> tuple[Calibrated, Differences]:
@@ -47,7 +47,7 @@ def commonest_gap(shift: Floats, se: Floats, slope: Floats) -> float:
     A mean would be pulled by items that lean one way. This is a redescending M-estimate (Halpin 2024), started from the
     best of many values.
     """
-    spread = _AGREEMENT * np.hypot(se, _HARMLESS)
+    spread = AGREEMENT * np.hypot(se, HARMLESS)
 
     def agreement(gaps: Floats) -> Floats:
         return np.exp(-np.minimum(((shift - gaps[:, None] * slope) / spread) ** 2, 100) / 2)

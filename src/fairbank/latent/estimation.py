@@ -49,6 +49,18 @@ class Calibrated:
         """Nodes x candidates, for each chunk."""
         return ((chunk, weights) for chunk, weights, _ in _posteriors(self.model, np.float32))
 
+    def expectations(self, at_nodes: Floats, n_candidates: int) -> Floats:
+        """From any x nodes to any x candidates, by their posteriors. NaN for those who were not calibrated."""
+        found = np.full((*at_nodes.shape[:-1], n_candidates), np.nan)
+        for chunk, weights in self.posteriors():
+            found[..., chunk.rows] = at_nodes @ weights
+        return found
+
+    def abilities(self, n_candidates: int) -> tuple[Floats, Floats]:
+        """Each candidate's posterior mean and variance."""
+        mean, square = self.expectations(np.array([self.model.nodes, self.model.nodes**2]), n_candidates)
+        return mean, np.maximum(square - mean**2, 0)
+
     def moments(self, cells: Bools | slice = slice(None)) -> tuple[float, float]:
         """The mean and SD of ability."""
         share, nodes = self.candidates[cells].sum(0) / self.candidates[cells].sum(), self.model.nodes
@@ -71,7 +83,7 @@ def estimate(model: TraitModel, tolerance: float, *, warm: bool = False) -> Cali
     fit = _iterate(fit, tolerance, precision)
     can_hide = model.kind == "flexible" and model.cells.contrast.any()
     if can_hide and (not fit.converged or _backward_share(fit) > _BACKWARD):
-        stiffer = TraitModel.start(model.indicators, model.cells, "3pl", model.families)
+        stiffer = TraitModel.start(model.indicators, "3pl", model.families, model.cells)
         return estimate(stiffer.freeing(model.freed), tolerance)
     return fit
 

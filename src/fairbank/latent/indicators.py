@@ -10,7 +10,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from fairbank.core.arrays import Bools, Floats, Ints
+from fairbank.core.arrays import Bools, Codes, Floats, Ints
 from fairbank.core.sitting import OMITTED
 from fairbank.matching.paper import Paper
 
@@ -58,8 +58,9 @@ class Indicators:
     chunks: list[Chunk]
 
     @classmethod
-    def of(cls, paper: Paper, items: Bools, rows: Ints, cell: Ints, n_cells: int) -> Self:
-        """`rows` ascend, and `cell` follows them. An item that was not reached counts as not given."""
+    def of(cls, paper: Paper, items: Bools, rows: Ints, cell: Ints | None = None, n_cells: int = 1) -> Self:
+        """`rows` ascend, and any `cell` follows them. An item that was not reached counts as not given."""
+        cell = np.zeros(len(rows), np.intp) if cell is None else cell
         by_code = paper.select(items, rows).tally(paper.n_codes, cell, n_cells) * paper.given[:, None]
         marks, n = paper.responses.marks[items], by_code.sum(2)
         rank = _ranks(marks, n)
@@ -117,14 +118,24 @@ def _chunks(paper: Paper, items: Ints, level: Ints, rows: Ints, cell: Ints, coun
         for number in np.unique(cells).tolist():
             members = some[cells == number]
             codes = piece.take(members - some[0], axis=1)
-            given = np.flatnonzero(codes >= OMITTED)
-            item, who = np.divmod(given, len(members))
-            ones, shape = (level[item, codes.ravel()[given]], who.astype(np.int32)), (n_levels, len(members))
             if sparse:
-                from scipy.sparse import csr_array  # slow to load, and most audits never need it
-
-                yield Chunk(number, members, csr_array((np.ones(len(who), np.float32), ones), shape))
+                yield Chunk(number, members, sparse_earned(codes, level, n_levels))
             else:
-                earned = np.zeros(shape, np.float32 if small else np.uint8)
-                earned[ones] = 1
+                earned = np.zeros((n_levels, len(members)), np.float32 if small else np.uint8)
+                earned[_ones(codes, level)] = 1
                 yield Chunk(number, members, earned)
+
+
+def sparse_earned(codes: Codes, level: Ints, n_levels: int) -> Any:
+    """Levels x candidates, 1 or 0. `level` is items x codes."""
+    from scipy.sparse import csr_array  # slow to load, and most audits never need it
+
+    ones = _ones(codes, level)
+    return csr_array((np.ones(len(ones[0]), np.float32), ones), (n_levels, codes.shape[1]))
+
+
+def _ones(codes: Codes, level: Ints) -> tuple[Ints, Ints]:
+    """The level and the candidate of each response that was given."""
+    given = np.flatnonzero(codes >= OMITTED)
+    item, who = np.divmod(given, codes.shape[1])
+    return level[item, codes.ravel()[given]], who.astype(np.int32)

@@ -127,11 +127,9 @@ class Scaled:
 
     def chance_below(self, ability: float, n_candidates: int) -> Floats:
         """Each candidate's posterior chance of a lower ability; NaN for those who were not calibrated."""
-        chances, nodes = np.full(n_candidates, np.nan), self.fit.model.nodes
+        nodes = self.fit.model.nodes
         below = (((ability - self.origin) / self.unit - nodes) / (nodes[1] - nodes[0]) + 0.5).clip(0, 1)
-        for chunk, weights in self.fit.posteriors():
-            chances[chunk.rows] = below @ weights
-        return chances
+        return self.fit.expectations(below, n_candidates)
 
     @cached_property
     def _information(self) -> Information:
@@ -139,10 +137,8 @@ class Scaled:
 
     def abilities(self, n_candidates: int) -> tuple[Floats, Floats]:
         """Each candidate's posterior mean and SD; NaN for those who were not calibrated."""
-        moments, nodes = np.full((2, n_candidates), np.nan), self.fit.model.nodes
-        for chunk, weights in self.fit.posteriors():
-            moments[:, chunk.rows] = np.array([nodes, nodes**2]) @ weights
-        return self.origin + self.unit * moments[0], self.unit * np.sqrt(np.maximum(moments[1] - moments[0] ** 2, 0))
+        mean, variance = self.fit.abilities(n_candidates)
+        return self.origin + self.unit * mean, self.unit * np.sqrt(variance)
 
     def curves(self, ability: Floats) -> tuple[Floats, Floats]:
         """Items x abilities: the expected mark, and the information about ability."""

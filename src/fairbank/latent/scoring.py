@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from fairbank.core.arrays import Bools, Codes, Floats, Ints
-from fairbank.core.sitting import OMITTED
+from fairbank.latent.indicators import sparse_earned
 from fairbank.latent.item_curves import Family, ItemCurves
 from fairbank.latent.parameters import KnownItems
 from fairbank.settings import PartialCredit
@@ -75,15 +75,10 @@ class Scoring:
 
     def _earned(self, codes: Codes, n_levels: int) -> Iterator[Any]:
         """Sparse candidates x levels, for some candidates at a time."""
-        from scipy.sparse import csr_array  # slow to load, and most audits never need it
-
         level = (self._first_level[:, None] + np.minimum(self.levels, self._n_steps[:, None])).astype(np.int32)
         width = min(max(_CHUNK_CELLS // len(codes), 1), _CHUNK_CANDIDATES)
         for start in range(0, codes.shape[1], width):
-            piece = codes[:, start : start + width]
-            item, who = np.divmod(np.flatnonzero(piece >= OMITTED), piece.shape[1])
-            ones = (who.astype(np.int32), level[item, piece[item, who]])
-            yield csr_array((np.ones(len(who), np.float32), ones), (piece.shape[1], n_levels))
+            yield sparse_earned(codes[:, start : start + width], level, n_levels).T.tocsr()
 
 
 def _peak(sums: Floats, grid: Floats) -> Floats:

@@ -36,10 +36,6 @@ class Cells:
     nuisance: Floats  # columns x cells, centred
 
     @classmethod
-    def unrelated(cls, n_cells: int) -> Self:
-        return cls(np.zeros(n_cells), (0, 0), np.zeros((0, n_cells)))
-
-    @classmethod
     def two_groups(cls, sizes: Floats) -> Self:
         focal_share = float(sizes[1] / sizes.sum())
         sides = (focal_share, focal_share - 1)
@@ -115,17 +111,22 @@ class TraitModel:
     def start(
         cls,
         indicators: Indicators,
-        cells: Cells,
         kind: CurveModel,
         partial_credit: PartialCredit | NDArray[np.str_] | None = None,
+        cells: Cells | None = None,
     ) -> Self:
-        """With no item free to differ in the contrast. The family for partial credit may be given for each item."""
+        """With no item free to differ in the contrast, and without `cells` no contrast at all.
+
+        The family for partial credit may be given for each item.
+        """
+        n_cells = len(indicators.counts)
+        cells = cells or Cells(np.zeros(n_cells), (0, 0), np.zeros((0, n_cells)))
         chosen = np.asarray("" if partial_credit is None else partial_credit)
         family = np.where(chosen == "", "graded" if kind == "flexible" else "gpcm", chosen)
         families = np.where(indicators.n_levels > 2, family, "guessing" if kind == "3pl" else "graded")
         batches = list(_batches(indicators, families, kind, len(cells.nuisance)))
         normal = [0.0, 1, 0, 0, 0, 0] if kind == "flexible" else [0.0, 1]
-        return cls(indicators, cells, kind, batches, np.tile(normal, (len(cells.contrast), 1)))
+        return cls(indicators, cells, kind, batches, np.tile(normal, (n_cells, 1)))
 
     @property
     def n_tested(self) -> int:

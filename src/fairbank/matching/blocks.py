@@ -154,7 +154,7 @@ def internal_blocks(paper: Paper, forms: Sequence[Form], subtests: Sequence[Subt
 
 def everyones_blocks(paper: Paper, *, split: bool = True) -> list[Block]:
     """Every item against the total, with all the candidates as one group."""
-    everyone = np.arange(paper.responses.codes.shape[1])
+    everyone = paper.everyone
     forms = find_forms(paper, everyone, np.zeros_like(everyone), 1, split=split)
     return internal_blocks(paper, forms, [Subtest(np.ones_like(paper.scored), paper.scored)])
 

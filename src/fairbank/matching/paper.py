@@ -16,14 +16,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fairbank.core.arrays import Bools, Codes, Floats, Ints
+from fairbank.core.arrays import Bools, Codes, Floats, Ints, evenly_spaced
 from fairbank.core.sitting import NOT_PRESENTED, OMITTED, Responses, Sitting
+from fairbank.matching.delivery import few_share_a_form, marks_choose_items
 
 _EXACT_STEPS = 1000  # a paper whose marks need more steps than this is matched on rounded marks
 _MOST_STEPS = 5000
 _OWN_TOTAL = 0.97  # a correlation that no other measure reaches, and an ability estimate from these items does
 _PIECE = 1 << 17  # responses at a time: few enough to stay in the processor's cache
 _MOST_THREADS = 4
+_SAMPLE = 5_000  # candidates, who are enough to show how the items were chosen
 _AT_A_TIME = 12  # items, which then divide evenly into twos, threes, fours or sixes
 _MANY = 1 << 14  # candidates, from which it pays to treat each item in the way that suits it
 
@@ -130,6 +132,15 @@ class Paper:
     def n_codes(self) -> int:
         return int(self.responses.marks.shape[1])
 
+    @property
+    def n_candidates(self) -> int:
+        return int(self.responses.codes.shape[1])
+
+    @property
+    def everyone(self) -> Ints:
+        """Every candidate's row."""
+        return np.arange(self.n_candidates)
+
     @cached_property
     def presented(self) -> Bools:
         """Per code: the item was put in front of the candidate."""
@@ -144,6 +155,20 @@ class Paper:
     def incomplete(self) -> Bools:
         """Per item: somebody was not presented with it."""
         return np.asarray(self.responses.codes.min(1, initial=OMITTED) == NOT_PRESENTED)
+
+    @cached_property
+    def is_adaptive(self) -> bool:
+        """Whether marks predict who is given other items."""
+        varies = (self.incomplete & self.scored).any()
+        return bool(varies and marks_choose_items(self._sample(), self.responses.marks[self.scored]))
+
+    @property
+    def each_has_own_items(self) -> bool:
+        """Too few may then share any two items for the data to show whether the test was adaptive."""
+        return bool(2 * (self.incomplete & self.scored).sum() >= self.scored.sum() and few_share_a_form(self._sample()))
+
+    def _sample(self) -> Codes:
+        return self.responses.codes[:, evenly_spaced(self.n_candidates, _SAMPLE)][self.scored]
 
     @cached_property
     def available(self) -> Floats:
@@ -174,7 +199,7 @@ class Paper:
         """As when the total is standardised or scaled. The items' DIF is then in the external score too."""
         if self.external_score is None:
             return False
-        total = self.total_marks(self.select(self.scored, np.arange(len(self.external_score))))
+        total = self.total_marks(self.select(self.scored, self.everyone))
         varies = np.ptp(total) and np.ptp(self.external_score)
         return bool(varies and abs(np.corrcoef(total, self.external_score)[0, 1]) >= _OWN_TOTAL)
 
@@ -187,7 +212,7 @@ class Paper:
     @cached_property
     def most_marks(self) -> float:
         """That any candidate could earn."""
-        return float(self.total_presented(self.max_score, self.scored, np.arange(self.responses.codes.shape[1])).max())
+        return float(self.total_presented(self.max_score, self.scored, self.everyone).max())
 
     def total_presented(self, values: Floats, items: Bools, rows: Ints) -> Floats:
         """Per candidate, the sum of a value per item over those of these items that they were presented with."""

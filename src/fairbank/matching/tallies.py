@@ -202,6 +202,16 @@ class Plan:
         return self.analysis.purify and not self.analysis.anchors and self.paper.external_score is None
 
     @property
+    def can_choose_matching(self) -> bool:
+        """Whether the latent test may decide where a total cannot serve."""
+        by_default = (self.analysis.matching, self.analysis.policy) == ("auto", "standard")
+        return by_default and self.paper.external_score is None
+
+    @property
+    def anchors(self) -> Bools:
+        return np.asarray(np.any([subtest.anchors for subtest in self.subtests], axis=0))
+
+    @property
     def description(self) -> str:
         if self.paper.external_score is not None:
             return "an external score"

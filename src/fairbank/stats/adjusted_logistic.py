@@ -18,13 +18,12 @@ from fairbank.stats import logistic
 from fairbank.stats.counts import ItemForms, ratio
 from fairbank.stats.covariate_logit import CovariateModel
 from fairbank.stats.cumulative_logit import LOGIT_LIMIT, Fit, eliminate
-from fairbank.stats.curves import GRID_POINTS, OBSERVED_POINTS, Curves, Measured
+from fairbank.stats.curves import GRID_POINTS, OBSERVED_POINTS, TAIL, Curves, Measured
 from fairbank.stats.design import Design
 from fairbank.stats.regression import GROUP, INTERACTION, merge_categories
 from fairbank.stats.sample import Sample
 
 _REACH = 10  # logits
-_TAIL = 0.01
 
 
 @dataclass(frozen=True)
@@ -159,7 +158,7 @@ def _in_bands(logits: Floats, shares: Floats) -> tuple[Floats, Floats]:
 def _curves(fitting: _Fitting, full: Fit, min_count: int) -> Curves:
     """For a candidate with the typical covariates, weighted as the fit weights them."""
     sample, model, width = fitting.sample, fitting.model, fitting.model.design.width
-    low, high = np.quantile(sample.cohort.each.x, [_TAIL, 1 - _TAIL])
+    low, high = np.quantile(sample.cohort.each.x, [TAIL, 1 - TAIL])
     x = np.linspace(low, high, GRID_POINTS)
     typical = ratio(full.information[:, 0], full.information[:, 0, :1])
     typical[:, 1 : INTERACTION + 1] = 0

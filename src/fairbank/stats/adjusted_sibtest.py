@@ -22,6 +22,7 @@ from fairbank.settings import Analysis
 from fairbank.stats.counts import form_weights, ratio
 from fairbank.stats.curves import Measured
 from fairbank.stats.design import Design
+from fairbank.stats.inference import two_sided_p
 from fairbank.stats.patterns import Predictors
 from fairbank.stats.sample import Sample
 
@@ -64,7 +65,7 @@ class Gaps:
         return {
             "sibtest_beta": self.beta,
             "sibtest_se": self.se,
-            "sibtest_p": 2 * ndtr(-np.abs(z)),
+            "sibtest_p": two_sided_p(z),
             "sibtest_coverage": np.isfinite(z) * ratio(self.overlap, form_weights(sizes)).clip(0, 1),
             "crossing_beta": crossing,
             "crossing_p": np.exp(-(z**2 + (self.tilt / self.tilt_se) ** 2) / 2),

@@ -13,7 +13,7 @@ from fairbank.stats.counts import Batch, ItemForms, ratio
 from fairbank.stats.cumulative_logit import OWN, Fit, eliminate
 from fairbank.stats.regression import Regression
 
-_TAIL = 0.01
+TAIL = 0.01  # of the candidates, at either end, whom a curve does not cover
 _REVERSED_SHARE = 0.05
 GRID_POINTS = 13
 OBSERVED_POINTS = 6
@@ -80,7 +80,7 @@ def grid_over(n: Floats, x: Floats, item_forms: ItemForms) -> Floats:
     running = n.cumsum(1)
     share, every = item_forms.shares(running[:, -1]), np.arange(len(running))
     low, high = (
-        item_forms.sum(share * x[every, (running >= tail * running[:, -1:]).argmax(1)]) for tail in (_TAIL, 1 - _TAIL)
+        item_forms.sum(share * x[every, (running >= tail * running[:, -1:]).argmax(1)]) for tail in (TAIL, 1 - TAIL)
     )
     return np.linspace(low, high, GRID_POINTS, axis=1)
 

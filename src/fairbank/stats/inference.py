@@ -26,6 +26,10 @@ def first_that_holds(conditions: Mapping[str, Bools], *, otherwise: str) -> NDAr
     return np.array([*conditions, otherwise], object).take(np.where(held.any(0), held.argmax(0), -1))
 
 
+def two_sided_p(z: Floats) -> Floats:
+    return np.asarray(2 * ndtr(-np.abs(z)))
+
+
 def adjust(p: Floats, correction: Correction) -> Floats:
     """Adjusted p-values for one family: a test is significant when its value is at most alpha. NaN is no test."""
     tested = np.argsort(p)[: np.count_nonzero(~np.isnan(p))]

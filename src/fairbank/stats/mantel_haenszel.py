@@ -2,14 +2,13 @@
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import ndtr
 
 from fairbank.core.arrays import Bools, Columns, Floats
 from fairbank.core.thresholds import DELTA, DELTA_PER_LOGIT, ETS_CLASSES, SMD
 from fairbank.settings import Analysis
 from fairbank.stats.counts import Batch, Counts, ItemForms, Moments, ratio
 from fairbank.stats.curves import Measured
-from fairbank.stats.inference import grade
+from fairbank.stats.inference import grade, two_sided_p
 from fairbank.stats.sample import Sample
 from fairbank_schemas.column import Column, magnitude, proportion
 from fairbank_schemas.dif import MethodColumns
@@ -60,7 +59,7 @@ def _in_strata(counts: Counts) -> Measured:
         half_mark = counts.marks[item_forms.first, 1] / 2
         excess = np.abs(excess) - half_mark * (np.abs(excess) >= half_mark * (1 - 1e-12))
     chi2 = ratio(excess**2, variance, np.nan)
-    p = 2 * ndtr(-np.sqrt(chi2))
+    p = two_sided_p(np.sqrt(chi2))
     delta, delta_se = _delta(counts) if dichotomous else np.full((2, len(p)), np.nan)
     size = ets_class(delta, delta_se, p) if dichotomous else _unless_chance(grade(smd, SMD, ETS_CLASSES), p)
     return Measured(

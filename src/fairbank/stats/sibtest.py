@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
-from scipy.special import ndtr
 
 from fairbank.core.arrays import Columns, Floats
 from fairbank.core.thresholds import BETA, CLASSES, SMD, WANTED_POWER
@@ -12,7 +11,7 @@ from fairbank.settings import Analysis
 from fairbank.stats.counts import Batch, ItemForms, Moments, form_weights, per_mark, ratio
 from fairbank.stats.curves import Measured
 from fairbank.stats.gap_sizes import reference_gap, size_of
-from fairbank.stats.inference import detectable_effect, grade, normal_power
+from fairbank.stats.inference import detectable_effect, grade, normal_power, two_sided_p
 from fairbank.stats.pooled_strata import pooled_strata
 from fairbank.stats.strata import Strata, classic_strata
 from fairbank_schemas.column import Column, magnitude, proportion
@@ -100,7 +99,7 @@ def sibtest(
     return Sibtest(
         beta=beta,
         se=se,
-        p=2 * ndtr(-np.abs(beta / se)),
+        p=two_sided_p(beta / se),
         coverage=ratio(item_forms.sum(strata.used), item_forms.sum(sizes.sum(1))),
         crossing_beta=crossing_beta * usable,
         crossing_p=np.exp(-crossing_chi2 / 2) * usable,

@@ -11,12 +11,11 @@ import numpy as np
 from fairbank.analysis.drift.summaries import stored_basis
 from fairbank.core.arrays import Bools, Floats, Ints
 from fairbank.core.thresholds import FEWEST_TO_LINK
-from fairbank.latent.anchors import commonest_gap
+from fairbank.latent.anchors import AGREEMENT, HARMLESS, commonest_gap
 
 _STEP = 0.25
 _ABILITIES = np.arange(-7, 7.1, _STEP)  # on the earlier sittings' scale
-_HARMLESS = 0.1  # logits, by which sound items differ anyway
-_AGREEMENT, _DISSENT = 1.5, 2.0  # standard errors
+_DISSENT = 2.0  # standard errors
 _CLEAR_MAJORITY = 1.5  # items that back the link, for each that backs its best rival
 _PRIOR = np.diag([1 / 3**2, 1 / 0.4**2])  # the precision of the origin and of the unit's logarithm
 _LONGEST_STEP = np.array([1, 0.3])
@@ -69,7 +68,7 @@ class Misfit:
 
     @property
     def scatter(self) -> Floats:
-        return np.asarray(np.sqrt(self.variances + _HARMLESS**2))
+        return np.asarray(np.sqrt(self.variances + HARMLESS**2))
 
     def commonest(self, among: Bools) -> float:
         """The move of the origin that would suit most of these items."""
@@ -87,7 +86,7 @@ class Misfit:
 
     def credence(self) -> Floats:
         """Falls to nothing for an item that stands out (Halpin 2024)."""
-        each = np.exp(-np.minimum((self.gaps / (_AGREEMENT * self.scatter)) ** 2, 100) / 2)
+        each = np.exp(-np.minimum((self.gaps / (AGREEMENT * self.scatter)) ** 2, 100) / 2)
         return np.array([each[0], each[0] * np.sqrt(each[1])])
 
 

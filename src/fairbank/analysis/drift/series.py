@@ -4,14 +4,14 @@ from collections import defaultdict
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtr, ndtri
+from scipy.special import ndtri
 
 from fairbank.analysis.comparison import one_thread
 from fairbank.analysis.drift.linking import Link, Traces, link
 from fairbank.core import thresholds
 from fairbank.core.arrays import Bools, Floats, Ints
 from fairbank.core.thresholds import BASELINE_SITTINGS, FEWEST_TO_LINK, LEAST_DRIFT, STABLE_WITHIN, Z_95
-from fairbank.stats.inference import adjust, first_that_holds
+from fairbank.stats.inference import adjust, first_that_holds, two_sided_p
 from fairbank_schemas.column import conform
 from fairbank_schemas.drift import CURVE, SHIFT
 
@@ -65,7 +65,7 @@ def trace_drift(uses: pd.DataFrame) -> pd.DataFrame:
         "shift_se": se,
         "shift_low": shift - Z_95 * se,
         "shift_high": shift + Z_95 * se,
-        "shift_p": _p(shift, se),
+        "shift_p": two_sided_p(shift / se),
         "since": np.where(measured, uses["sitting"].to_numpy(object)[series.first], ""),
         "n_earlier": np.where(measured, series.n_earlier, np.nan),
         "n_anchors": np.where(measured, series.n_anchors, np.nan),
@@ -85,12 +85,8 @@ def _many_replaced(uses: pd.DataFrame) -> Bools:
     return np.asarray(totals["replaced"] >= np.maximum(_FEWEST_REPLACED, _REPLACED_SHARE * totals["reused"]))
 
 
-def _p(shift: Floats, se: Floats) -> Floats:
-    return np.asarray(2 * ndtr(-np.abs(shift / se)))
-
-
 def _has_drifted(shift: Floats, se: Floats) -> Bools:
-    p = _p(shift, se)
+    p = two_sided_p(shift / se)
     significant = (p <= thresholds.DRIFT_P) & (adjust(p, "bh") <= thresholds.DRIFT_FALSE_DISCOVERIES)
     return significant & (np.abs(shift) >= LEAST_DRIFT)
 

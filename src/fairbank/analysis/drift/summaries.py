@@ -14,7 +14,7 @@ from fairbank.core.thresholds import FEWEST_TO_CALIBRATE, FEWEST_TO_LINK
 from fairbank.latent.estimation import FOR_TESTS, Calibrated, estimate
 from fairbank.latent.indicators import Indicators
 from fairbank.latent.information import information_of
-from fairbank.latent.trait_model import Cells, LikeItems, TraitModel
+from fairbank.latent.trait_model import LikeItems, TraitModel
 from fairbank.matching.paper import Paper
 from fairbank.stats.inference import first_that_holds
 from fairbank_schemas.column import conform
@@ -64,8 +64,7 @@ def summarise(paper: Paper, ids: Sequence[str], n_given: Ints, doubted: Bools, m
     usable, figures, varies = ~few & ~doubted, np.full((len(ids), len(CURVE)), np.nan), np.ones(len(ids), bool)
     marking = np.full(len(ids), "", object)
     if usable.sum() >= FEWEST_TO_LINK:
-        rows = _enough_rows(paper, ids, n_given, usable)
-        indicators = Indicators.of(paper, usable, rows, np.zeros(len(rows), np.intp), 1)
+        indicators = Indicators.of(paper, usable, _enough_rows(paper, ids, n_given, usable))
         varies = np.isin(np.arange(len(ids)), indicators.items)
         if varies.sum() >= FEWEST_TO_LINK:
             figures[varies], marking[varies] = _calibrate(paper, indicators), _markings(paper, indicators)
@@ -92,7 +91,7 @@ def _markings(paper: Paper, indicators: Indicators) -> list[str]:
 
 def _enough_rows(paper: Paper, ids: Sequence[str], n_given: Ints, usable: Bools) -> Ints:
     """Evenly spaced in the order of the total and then of a hash of the marks, so the files' order has no bearing."""
-    everyone = np.arange(paper.responses.codes.shape[1])
+    everyone = paper.everyone
     share = min(_ENOUGH / n_given[usable].mean(), _MOST_RESPONSES / n_given[usable].sum())
     if (wanted := max(round(share * len(everyone)), _ENOUGH)) >= len(everyone):
         return everyone
@@ -106,7 +105,7 @@ def _enough_rows(paper: Paper, ids: Sequence[str], n_given: Ints, usable: Bools)
 
 def _calibrate(paper: Paper, indicators: Indicators) -> Floats:
     """Flexible curves would not do: on a paper of two subjects they bend one way in one sitting and the other next."""
-    model = TraitModel.start(indicators, Cells.unrelated(1), "3pl", "graded")
+    model = TraitModel.start(indicators, "3pl", "graded")
     for precision in _GUESSING_PRECISIONS:
         fit = estimate(
             replace(model, batches=[_with_less_guessing(one, precision) for one in model.batches]), FOR_TESTS
