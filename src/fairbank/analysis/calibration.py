@@ -10,13 +10,12 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from fairbank.analysis.comparison import one_thread
-from fairbank.analysis.data_frames import aligned, as_pandas, responses_of
+from fairbank.analysis.data_frames import aligned, as_pandas, paper_of
 from fairbank.core.errors import InputError, Problem, listed
 from fairbank.core.sitting import OMITTED
 from fairbank.latent.indicators import Indicators
 from fairbank.latent.parameters import KnownItems, Scaled
 from fairbank.latent.trait_model import TraitModel
-from fairbank.matching.paper import Paper
 from fairbank.settings import Analysis, CurveModel, PartialCredit, validated
 
 _FEWEST_ITEMS, _FEWEST_IN_GROUP, _MOST_GROUPS = 3, 5, 200
@@ -107,9 +106,9 @@ def calibrate(
     """
     validated(Analysis, {"model": model})
     scores = pd.DataFrame(as_pandas(scores), copy=False)
-    responses, at_stake = responses_of(scores, max_score)
-    paper = Paper(responses, np.ones(len(at_stake), bool), at_stake)
-    cell, labels = _cells(scores, group, took_part=responses.codes.max(0) >= OMITTED)
+    paper = paper_of(scores, max_score)
+    codes = paper.responses.codes
+    cell, labels = _cells(scores, group, took_part=codes.max(0) >= OMITTED)
     rows = np.flatnonzero(cell >= 0)
     indicators = Indicators.of(paper, paper.scored, rows, cell[rows], len(labels))
     if len(indicators.items) < _FEWEST_ITEMS:
@@ -122,9 +121,9 @@ def calibrate(
         remedy = "Check that the items measure one thing, or choose a simpler model."
         raise InputError(Problem(f"The {model} model did not converge.", remedy))
 
-    found = pd.DataFrame(scaled.item_columns(), indicators.items).reindex(range(len(at_stake)))
+    found = pd.DataFrame(scaled.item_columns(), indicators.items).reindex(range(len(codes)))
     found.insert(0, "item_id", scores.columns)
-    found["n"] = np.count_nonzero(responses.codes if len(rows) == len(cell) else responses.codes[:, rows], axis=1)
+    found["n"] = np.count_nonzero(codes if len(rows) == len(cell) else codes[:, rows], axis=1)
     mean, sd = scaled.unit * np.transpose([scaled.fit.moments(each) for each in np.eye(len(labels), dtype=bool)])
     groups = pd.DataFrame({"group": labels, "n": indicators.sizes.astype(int), "mean": scaled.origin + mean, "sd": sd})
     return Calibration(found, groups, scaled.fit.log_likelihood, scaled, scores.index)

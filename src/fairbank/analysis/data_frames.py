@@ -80,6 +80,12 @@ def finite(score: pd.Series) -> np.typing.NDArray[np.float64]:
     return values
 
 
+def paper_of(scores: pd.DataFrame, max_score: Any = None) -> Paper:
+    """Every column is a scored item."""
+    responses, at_stake = responses_of(scores, max_score)
+    return Paper(responses, np.ones(len(at_stake), bool), at_stake)
+
+
 def responses_of(scores: pd.DataFrame, max_score: Any = None) -> tuple[Responses, Floats]:
     """The responses, and the marks at stake on each item. Marks count from the item's lowest, such as 1 of 1 to 5."""
     values = _numbers(scores)

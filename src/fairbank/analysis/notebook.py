@@ -3,6 +3,7 @@
 import inspect
 import warnings
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from functools import wraps
 from typing import Any, Literal, ParamSpec
 
@@ -10,15 +11,14 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from fairbank.analysis.comparison import compare, one_thread, unused_in
+from fairbank.analysis.comparison import Comparison, compare, one_thread, unused_in
 from fairbank.analysis.data_checks import doubts_of, no_scale, unused_settings, wild_scores, withhold
-from fairbank.analysis.data_frames import aligned, as_pandas, finite, grouping_of, refuse_other_columns, responses_of
+from fairbank.analysis.data_frames import aligned, as_pandas, finite, grouping_of, paper_of, refuse_other_columns
 from fairbank.analysis.measures import testable
 from fairbank.analysis.scale import examine
 from fairbank.analysis.suitability import Suitability
 from fairbank.core.errors import InputError, Problem
 from fairbank.core.sitting import have_same_items
-from fairbank.matching.paper import Paper
 from fairbank.matching.tallies import Plan
 from fairbank.settings import Analysis, Correction, CurveModel, LatentTest, Matching, PartialCredit, validated
 from fairbank.stats import methods
@@ -120,45 +120,51 @@ def dif(
         >>> tests.query("verdict == 'flagged'").item_id.tolist() == exam.truth.query("planted").item_id.tolist()
         True
     """
-    given = {name: value for name, value in locals().items() if name in Analysis.model_fields and value is not None}
-    scores = pd.DataFrame(as_pandas(scores), copy=False)
-    plan, item_ids = plan_of(scores, given, form, matching_score, max_score), list(map(str, scores.columns.tolist()))
-    paper, labels = plan.paper, aligned(group, scores, "group")
-    grouping = grouping_of(scores, labels, paper, (reference, focal), continuous=continuous, adjust_for=adjust_for)
+    return compare_frames(locals(), stacklevel=5)[0]
+
+
+def compare_frames(
+    arguments: Mapping[str, Any], min_count: int | None = None, *, stacklevel: int
+) -> tuple[pd.DataFrame, Comparison]:
+    """From `dif`'s arguments by name, its result and the comparison behind that, with curves if given `min_count`."""
+    scores, max_score = pd.DataFrame(as_pandas(arguments["scores"]), copy=False), arguments["max_score"]
+    plan = plan_of(scores, arguments, arguments["form"], arguments["matching_score"], max_score)
+    paper, labels = plan.paper, aligned(arguments["group"], scores, "group")
+    sides, contrast = (arguments["reference"], arguments["focal"]), ("continuous", "adjust_for")
+    grouping = grouping_of(scores, labels, paper, sides, **{name: arguments[name] for name in contrast})
     for words in wild_scores(paper):
         raise InputError(Problem(*words))
     suitability = Suitability.of(plan)
-    comparison = compare(plan, grouping, None, suitability)
+    comparison = compare(plan, grouping, min_count, suitability)
     refuse_other_columns(scores, labels, comparison, declared=max_score is not None)
     scale = examine(paper, np.zeros_like(paper.scored), comparison.first_blocks)
-    if scale.fails and not allow_weak_scale:
+    if scale.fails and not arguments.get("allow_weak_scale"):
         remedy = "Check the scoring, and reverse any item that needs it. If it is right, pass `allow_weak_scale=True`."
-        raise InputError(Problem(no_scale(scale, item_ids), remedy))
-    unused = [*unused_settings(plan, suitability), *unused_in(comparison)]
-    forms = paper.forms
+        raise InputError(Problem(no_scale(scale, list(map(str, scores.columns.tolist()))), remedy))
+    unused, forms = [*unused_settings(plan, suitability), *unused_in(comparison)], paper.forms
     if forms is not None and forms.any() and len(comparison.forms) < 2 and not have_same_items(paper.responses, forms):
         unused.append("form has no effect, since the forms have the same scored items or a matching score is given.")
     for message in unused:
-        warnings.warn(message, stacklevel=4)
+        warnings.warn(message, stacklevel=stacklevel)
     columns = withhold(comparison.columns, doubts_of(scale))
     untested = ~testable(columns)
     for name in POOLABLE:
         columns[name][untested] = np.nan
     tests = {"item_id": scores.columns} | {column.name: columns[column.name] for column in methods.TESTS[3:]}
-    return pd.DataFrame(tests, copy=False)
+    return pd.DataFrame(tests, copy=False), comparison
 
 
 def plan_of(scores: pd.DataFrame, analysis: Mapping[str, Any], form: Any, matching_score: Any, max_score: Any) -> Plan:
+    """Of `analysis`, only the keys of [analysis] that have a value count."""
     given = {name: value for name, value in analysis.items() if name in Analysis.model_fields and value is not None}
     if not isinstance(given.get("anchors", ""), str):
         given["anchors"] = [str(name) for name in given["anchors"]]
     settings, item_ids = validated(Analysis, given), list(map(str, scores.columns.tolist()))
     _check_settings(settings, item_ids)
-    responses, at_stake = responses_of(scores, max_score)
+    paper = paper_of(scores, max_score)
     forms = None if form is None else pd.factorize(aligned(form, scores, "form"), use_na_sentinel=False)[0]
     external = None if matching_score is None else finite(aligned(matching_score, scores, "matching_score"))
-    paper = Paper(responses, np.ones(len(at_stake), bool), at_stake, forms, external)
-    return Plan.of(paper, {"item_id": item_ids}, settings)
+    return Plan.of(replace(paper, forms=forms, external_score=external), {"item_id": item_ids}, settings)
 
 
 def _check_settings(settings: Analysis, item_ids: list[str]) -> None:

@@ -8,15 +8,14 @@ from typing import Any
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from fairbank.analysis.comparison import compare, one_thread
-from fairbank.analysis.data_frames import aligned, as_pandas, grouping_of
-from fairbank.analysis.notebook import dif, plan_of
+from fairbank.analysis.comparison import one_thread
+from fairbank.analysis.notebook import compare_frames
 from fairbank.core.frames import rows
 from fairbank.reports.charts import Chart as Chart
 from fairbank.reports.charts import Kind, ability_axes, curves_chart, draw
 from fairbank.reports.saved import SavedAudit, saved_folder
 from fairbank.reports.suppression import blur_points
-from fairbank.settings import Report, validated
+from fairbank.settings import Analysis, Report, validated
 
 
 def chart(
@@ -95,14 +94,11 @@ def dif_charts(
         >>> charts = api.dif_charts(exam.scores, exam.group, reference="reference", focal="focal")
         >>> charts[exam.scores.columns[0]].save("curves.svg")
     """
+    arguments = {**(analysis or {}), **locals()}
     validated(Report, {"min_count": min_count})
-    data: dict[str, Any] = {"form": form, "matching_score": matching_score, "max_score": max_score}
-    contrast: dict[str, Any] = {"continuous": continuous, "adjust_for": adjust_for}
-    tests = dif(scores, group, reference=reference, focal=focal, **contrast, **data, **(analysis or {}))  # checks them
-    scores = pd.DataFrame(as_pandas(scores), copy=False)
-    plan = plan_of(scores, analysis or {}, **data)
-    grouping = grouping_of(scores, aligned(group, scores, "group"), plan.paper, (reference, focal), **contrast)
-    comparison = compare(plan, grouping, min_count)
+    validated(Analysis, dict.fromkeys(set(analysis or ()) - {*Analysis.model_fields, "allow_weak_scale"}))  # misspelt
+    tests, comparison = compare_frames(arguments, min_count, stacklevel=4)
+    grouping = comparison.grouping
     curves = blur_points(comparison.curves) if min_count > 1 else comparison.curves
     facts = {"reference": grouping.reference, "focal": grouping.focal, "pervasive": comparison.pervasiveness.pervasive}
     charts = {

@@ -7,11 +7,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fairbank.analysis.evidence import table_as_decided
 from fairbank.core.arrays import Floats, Ints
 from fairbank.core.frames import ITEM_KEY, TEST_KEY, floats, row_of
 from fairbank.core.thresholds import CONFIDENCE, Z_95
-from fairbank.reports.board.conclusion import by_question
 from fairbank.reports.charts import ability_axes
 from fairbank.reports.saved import SavedAudit
 from fairbank.reports.views import views
@@ -31,9 +29,9 @@ def analyst_context(audit: SavedAudit) -> dict[str, object]:
     results, shown = audit.results, views(audit.results)
     detailed = _detailed_rows(results.tests)
     tests = results.tests.iloc[detailed]
-    listed, decided = list(shown["tests"].headings), table_as_decided(results.tests)
+    listed, decided = list(shown["tests"].headings), audit.reported.tests
     deciding = {name: decided[column] for name, column in _DECIDING.items()}
-    questions = pd.factorize(by_question(results, audit.bank).items["item_id"])[0]
+    questions = pd.factorize(audit.reported.items["item_id"])[0]
     markup = [one.html if one.content.strip() else "" for one in audit.questions(results.items)]
     tables = {name: getattr(results, name) for name in shown} | {
         "tests": results.tests[listed].assign(item=row_of(results.tests, results.items, ITEM_KEY), **deciding),

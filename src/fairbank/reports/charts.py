@@ -10,7 +10,7 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from fairbank.analysis.evidence import by_total, table_as_decided
+from fairbank.analysis.evidence import by_total
 from fairbank.core.errors import InputError, Problem, listed, quoted
 from fairbank.core.files import write_output
 from fairbank.core.formats import percent, printable
@@ -139,7 +139,7 @@ def _gaps(audit: SavedAudit, choice: Choice) -> Chart:
     results = audit.results
     contrasts = _narrowed(results.contrasts, choice, to_one=["contrast"])
     contrast = rows(contrasts)[0]
-    for effect in overview.effect_histograms(table_as_decided(results.tests)):
+    for effect in overview.effect_histograms(audit.reported.tests):
         if effect["contrast"] == contrast["contrast"]:
             title = f"{effect['contrast']}: {percent(effect['inside'])} of net gaps are negligible"
             notes = [_PERVASIVE] * bool(contrasts["pervasive"].any())

@@ -72,7 +72,7 @@ def write_pages(audit: SavedAudit, folder: Path, editions: Iterable[str] = EDITI
         "min_count": settings.min_count,
         "methods": methods.METHODS,
         "summary": summary,
-        "drift": describe_drift(audit.results.drift, audit.bank),
+        "drift": describe_drift(audit.reported.drift),
     }
     for name in editions:
         page = _render(name, common | EDITIONS[name](audit, summary), settings.templates)

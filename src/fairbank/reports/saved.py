@@ -3,7 +3,7 @@
 import base64
 import json
 from dataclasses import dataclass, field, replace
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Self
 from zipfile import BadZipFile
@@ -11,10 +11,12 @@ from zipfile import BadZipFile
 import pandas as pd
 from pydantic import BaseModel
 
+from fairbank.analysis.evidence import table_as_decided
 from fairbank.bank.view import BankView
 from fairbank.core.errors import InputError, Problem
 from fairbank.core.pictures import redrawn_file
 from fairbank.core.questions import ShownQuestion
+from fairbank.core.spelling import name_key
 from fairbank.reports.outcomes import OUTCOMES, suppress_outcomes
 from fairbank.reports.suppression import suppress
 from fairbank.results import TABLES, Manifest, Results, load_table
@@ -72,6 +74,12 @@ class SavedAudit:
         pictures = {path: uri for path in paths if inputs and (uri := redrawn_file(inputs / path))}
         return cls(shown, outcomes, manifest, Brand.of(manifest.report), bank, pictures)
 
+    @cached_property
+    def reported(self) -> Results:
+        """By question, and with the figures that decided. Not for publishing as a table."""
+        results = _by_question(self.results, self.bank)
+        return replace(results, tests=table_as_decided(results.tests))
+
     def questions(self, items: pd.DataFrame) -> list[ShownQuestion]:
         """For each of these rows of `results.items`. Rows that are alike share one object."""
 
@@ -101,3 +109,16 @@ class SavedAudit:
             rule = "The saved results are incomplete or damaged."
             raise InputError(Problem(rule, "Run `fairbank audit` again.", file=str(folder))) from error
         return cls(results, outcomes, context.manifest, context.brand, context.bank, context.pictures)
+
+
+def _by_question(results: Results, bank: BankView | None) -> Results:
+    """With the bank's label in place of any id that stands for several questions, so that each is counted apart."""
+    if not (labels := bank.labels if bank else {}):
+        return results
+
+    def labelled(table: pd.DataFrame) -> pd.DataFrame:
+        uses = list(zip(table["sitting"].tolist(), table["item_id"].tolist(), strict=True))
+        names = {(sitting, item): labels.get(sitting, {}).get(name_key(item), item) for sitting, item in set(uses)}
+        return table.assign(item_id=[names[use] for use in uses])
+
+    return replace(results, tests=labelled(results.tests), items=labelled(results.items), drift=labelled(results.drift))

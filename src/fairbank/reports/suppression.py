@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from fairbank.core.arrays import Bools, Floats, Ints
-from fairbank.core.frames import CONTRAST_KEY, GROUPS, TEST_KEY, Row, floats, grouped, look_up, row_of, rows
+from fairbank.core.frames import CONTRAST_KEY, GROUPS, ITEM_KEY, TEST_KEY, Row, floats, grouped, look_up, row_of, rows
 from fairbank.results import TABLES, Results
 from fairbank.stats.curves import Curves
 from fairbank_schemas.column import conform
@@ -136,7 +136,7 @@ def _measurement(results: Results, min_count: int) -> pd.DataFrame:
 
 def _has_a_small_part(results: Results, min_count: int) -> Bools:
     """By item: whether some contrast finds few of its candidates in one group, or in neither."""
-    item = row_of(results.tests, results.items, ["sitting", "item_id"])
+    item = row_of(results.tests, results.items, ITEM_KEY)
     reference, focal = (floats(results.tests[size]) for size in SIZES)
     outside = floats(results.items["n_given"])[item] - reference - focal
     small = is_small(np.array([reference, focal, outside]), min_count).any(axis=0)

@@ -1,6 +1,5 @@
 """The targets for finding the cause of a gap: stations, circuits, a confounder, a trend, and running out of time."""
 
-import zlib
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
@@ -23,11 +22,8 @@ class CaseScenario(Scenario):
     case: Callable[..., simulate.Case] = field(default=simulate.confounded, compare=False)
     contrast: str = ""
 
-    def run(self, seed: int, replications: range) -> pd.DataFrame:
-        seeds = {number: zlib.crc32(self.name.encode()) + (number << 32) + (seed << 64) for number in replications}
-        return pd.concat({number: self._audit(self.case(seed=own)) for number, own in seeds.items()}).droplevel(1)
-
-    def _audit(self, case: simulate.Case) -> pd.DataFrame:
+    def _replicate(self, seed: int, number: int) -> pd.DataFrame:
+        case = self.case(seed=self._seed(seed, number))
         with TemporaryDirectory() as folder:
             settings = load_settings(case.write(Path(folder), self.contrast))
             sitting = ingest.read_sitting(settings, ingest.find_sittings(settings)[0])

@@ -1,6 +1,5 @@
 """How often drift is found, and how often a stable item is said to have drifted, over pairs of simulated sittings."""
 
-import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
@@ -8,10 +7,9 @@ import numpy as np
 import pandas as pd
 
 from fairbank import simulate
-from fairbank.analysis.data_frames import responses_of
+from fairbank.analysis.data_frames import paper_of
 from fairbank.analysis.drift.series import trace_drift
 from fairbank.analysis.drift.summaries import summarise
-from fairbank.matching.paper import Paper
 from fairbank.simulate.delivery import Adaptive
 from fairbank.simulate.later_sittings import drifted
 from fairbank.validation.monte_carlo import Scenario, Target, mean_over
@@ -29,13 +27,9 @@ class DriftScenario(Scenario):
     leak: bool = False
     cohort: Mapping[str, float] = field(default_factory=dict, compare=False)  # the later one's mean and sd
 
-    def run(self, seed: int, replications: range) -> pd.DataFrame:
-        return pd.concat({number: self._pair(seed, number) for number in replications}).droplevel(1)
-
-    def _pair(self, seed: int, number: int) -> pd.DataFrame:
-        first = zlib.crc32(self.name.encode()) + (number << 33) + (seed << 64)
-        design = {**_USUAL, **self.exam, "item_seed": first}
-        earlier, later = (simulate.exam(**design, seed=first + (nth << 32)) for nth in range(2))
+    def _replicate(self, seed: int, number: int) -> pd.DataFrame:
+        design = {**_USUAL, **self.exam, "item_seed": self._seed(seed, 2 * number)}
+        earlier, later = (simulate.exam(**design, seed=self._seed(seed, 2 * number + nth)) for nth in range(2))
         ids = earlier.truth.item_id.tolist()
         signs = np.resize([-1] if self.leak else [-1, 1], self.n_drifting)
         later = drifted(later, dict(zip(ids, SHIFT * signs, strict=False)), **self.cohort)
@@ -45,9 +39,8 @@ class DriftScenario(Scenario):
 
     def _summary(self, exam: simulate.Exam, position: int) -> pd.DataFrame:
         scores = exam.scores
-        responses, max_score = responses_of(scores, exam.truth.max_score.set_axis(scores.columns))
-        ids, sound = scores.columns.tolist(), np.ones(len(max_score), bool)
-        summary = summarise(Paper(responses, sound, max_score), ids, scores.count().to_numpy(), ~sound)
+        paper, ids = paper_of(scores, exam.truth.max_score.set_axis(scores.columns)), scores.columns.tolist()
+        summary = summarise(paper, ids, scores.count().to_numpy(), doubted=np.zeros(len(ids), bool))
         return summary.assign(sitting=str(position), position=position, key=ids, question=1, version=ids, has_text=True)
 
     def targets(self, run: pd.DataFrame) -> list[Target]:

@@ -3,7 +3,7 @@
 import math
 import zlib
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -12,10 +12,9 @@ import pandas as pd
 from fairbank import simulate
 from fairbank.analysis.bundles import bundle_columns
 from fairbank.analysis.comparison import compare
-from fairbank.analysis.data_frames import responses_of
+from fairbank.analysis.data_frames import paper_of
 from fairbank.analysis.notebook import dif
 from fairbank.core.sitting import Grouping
-from fairbank.matching.paper import Paper
 from fairbank.matching.tallies import Plan
 from fairbank.settings import Analysis
 
@@ -90,10 +89,16 @@ class Scenario:
 
     def run(self, seed: int, replications: range) -> pd.DataFrame:
         """A row per test, indexed by sitting."""
-        return pd.concat({number: self._analyse(self.draw(seed, number)) for number in replications}).droplevel(1)
+        return pd.concat({number: self._replicate(seed, number) for number in replications}).droplevel(1)
 
     def draw(self, seed: int, number: int) -> simulate.Exam:
-        return simulate.exam(**self.exam, seed=zlib.crc32(self.name.encode()) + (number << 32) + (seed << 64))
+        return simulate.exam(**self.exam, seed=self._seed(seed, number))
+
+    def _seed(self, seed: int, number: int) -> int:
+        return zlib.crc32(self.name.encode()) + (number << 32) + (seed << 64)
+
+    def _replicate(self, seed: int, number: int) -> pd.DataFrame:
+        return self._analyse(self.draw(seed, number))
 
     def _analyse(self, exam: simulate.Exam) -> pd.DataFrame:
         analysis = dict(self.analysis)
@@ -109,8 +114,7 @@ class BundleScenario(Scenario):
 
     def _analyse(self, exam: simulate.Exam) -> pd.DataFrame:
         analysis, truth = Analysis(**self.analysis), exam.truth
-        responses, max_score = responses_of(exam.scores)
-        plan = Plan.of(Paper(responses, np.ones(len(truth), bool), max_score, exam.booklet, None), truth, analysis)
+        plan = Plan.of(replace(paper_of(exam.scores), forms=exam.booklet), truth, analysis)
         tallies = compare(plan, Grouping("", "reference", "focal", exam.is_focal.astype(np.uint8))).tallies
         members = pd.get_dummies(truth.topic).to_numpy().T
         tested, columns = bundle_columns(tallies, members, analysis)

@@ -1,23 +1,20 @@
-"""The first page: verdicts by question and by test, and what leaving out the flagged questions would do."""
+"""The first page: verdicts by question and by test, and what qualifies them."""
 
 from collections import Counter
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import pandas as pd
 
-from fairbank.analysis.consequences import pool_consequences
-from fairbank.analysis.evidence import by_total, table_as_decided
+from fairbank.analysis.evidence import by_total
 from fairbank.analysis.measures import too_unlike
 from fairbank.analysis.sitting_results import flags_to_act_on
 from fairbank.analysis.timing import RAN_OUT
-from fairbank.bank.view import BankView
-from fairbank.core.frames import GROUPS, ITEM_KEY, Row, floats, grouped, rows
-from fairbank.core.spelling import name_key
+from fairbank.core.frames import GROUPS, Row, floats, grouped, rows
 from fairbank.reports.board.causes import Causes, describe_causes
+from fairbank.reports.board.flagged import Flags, list_flags
 from fairbank.reports.board.standing import Standing, find_standing, tally
 from fairbank.reports.board.steps import Steps, next_steps
 from fairbank.reports.saved import SavedAudit
-from fairbank.results import Results
 
 
 @dataclass(frozen=True)
@@ -28,6 +25,7 @@ class FirstPage:
     to_review: list[str]  # the flagged questions, but for those flagged only where DIF is pervasive
     steps: Steps
     standing: Standing
+    flags: Flags
     contrasts: list[Row]  # its groups, its standing, its `tests` by verdict, and whether it is wholly `untested`
     pervasive: list[Row]  # contrast, reference, focal, and the sittings concerned
     causes: Causes
@@ -39,27 +37,8 @@ class FirstPage:
     findings: dict[str, list[Row]]  # what else the checks of the data found -> where
 
 
-def by_question(results: Results, bank: BankView | None) -> Results:
-    """With the bank's label in place of any id that stands for several questions, so that each is counted apart."""
-    if not (labels := bank.labels if bank else {}):
-        return results
-
-    def labelled(table: pd.DataFrame) -> pd.DataFrame:
-        uses = list(zip(table["sitting"].tolist(), table["item_id"].tolist(), strict=True))
-        names = {(sitting, item): labels.get(sitting, {}).get(name_key(item), item) for sitting, item in set(uses)}
-        return table.assign(item_id=[names[use] for use in uses])
-
-    return replace(results, tests=labelled(results.tests), items=labelled(results.items), drift=labelled(results.drift))
-
-
-def as_reported(audit: SavedAudit) -> Results:
-    """By question, and with the figures that decided."""
-    results = by_question(audit.results, audit.bank)
-    return replace(results, tests=table_as_decided(results.tests))
-
-
 def summarise(audit: SavedAudit) -> FirstPage:
-    results, questions = audit.results, as_reported(audit)
+    results, questions = audit.results, audit.reported
     tests, standing = questions.tests, find_standing(questions, audit.manifest.analysis, audit.bank)
     by_contrast = tests.groupby("contrast")["verdict"]
     tallies = {name: tally(verdicts) for name, verdicts in by_contrast}
@@ -90,6 +69,7 @@ def summarise(audit: SavedAudit) -> FirstPage:
         to_review=to_review,
         steps=next_steps(to_review, audit.bank),
         standing=standing,
+        flags=list_flags(questions, standing, audit.manifest.analysis.alpha),
         contrasts=contrasts,
         pervasive=rows(pervasive),
         causes=describe_causes(questions),
@@ -106,47 +86,3 @@ def summarise(audit: SavedAudit) -> FirstPage:
 
 def _distinct(names: "pd.Series[str]") -> list[str]:
     return list(dict.fromkeys(names))
-
-
-_CHANGES = ["gain_low", "gain_high", "lose_low", "lose_high"]
-
-
-@dataclass(frozen=True)
-class Consequences:
-    n_removed: int
-    includes_held: bool  # as in the results that earlier releases saved
-    has_pass_mark: bool
-    without_pass_mark: list[str]  # sittings
-    groups: list[Row]  # outcomes over the whole audit
-    changes: Row | None  # their total, in the contrast that takes in most of those who change
-    gaps: list[Row]  # by contrast, for the average sitting, with their `size` and whether DIF is `pervasive`
-    groups_by_sitting: list[Row]  # for sittings that lose a question
-    by_sitting: list[Row]
-    scales: list[Row]  # a row per sitting that has a bank's values, and whether it is `linked` to them
-
-
-def describe_consequences(results: Results, outcomes: pd.DataFrame) -> Consequences:
-    table = results.consequences
-    affected, pooled = table[table["n_removed"] > 0], outcomes[outcomes["sitting"] == ""]
-    changes = rows(pooled.dropna(subset=_CHANGES).groupby("contrast", sort=False)[_CHANGES].sum())
-    most = max(changes, key=lambda row: row["gain_high"] + row["lose_high"], default=None)
-    gaps = pool_consequences(table, results.contrasts).dropna(subset="explained_marks")
-    pervasive = results.contrasts.loc[results.contrasts["pervasive"], "contrast"]
-    scales = table.dropna(subset="n_bank_values").drop_duplicates("sitting")
-    n_removed = int(affected.drop_duplicates("sitting")["n_removed"].sum())
-    return Consequences(
-        n_removed=n_removed,
-        includes_held=n_removed > len(flags_to_act_on(results).drop_duplicates(ITEM_KEY)),
-        has_pass_mark=bool(table["pass_mark"].notna().any()),
-        without_pass_mark=table.loc[table["pass_mark"].isna(), "sitting"].unique().tolist(),
-        groups=rows(pooled),
-        changes=most if affected["pass_mark"].notna().any() else None,
-        gaps=rows(
-            gaps.assign(
-                size=gaps["gap_marks"].fillna(gaps["explained_marks"]).abs(), pervasive=gaps["contrast"].isin(pervasive)
-            )
-        ),
-        groups_by_sitting=rows(outcomes[outcomes["sitting"].isin(affected["sitting"])]),
-        by_sitting=rows(affected),
-        scales=rows(scales.assign(linked=scales["n_displaced"].notna())),
-    )

@@ -7,9 +7,9 @@ from fairbank.core import thresholds
 from fairbank.core.files import sha256
 from fairbank.reports.board import overview
 from fairbank.reports.board.causes import describe_leads
-from fairbank.reports.board.conclusion import FirstPage, as_reported, describe_consequences
+from fairbank.reports.board.conclusion import FirstPage
+from fairbank.reports.board.consequences import describe_consequences
 from fairbank.reports.board.coverage import describe_coverage
-from fairbank.reports.board.flagged import list_flags
 from fairbank.reports.board.technical import describe_technical
 from fairbank.reports.saved import SavedAudit
 from fairbank.results import Manifest
@@ -20,7 +20,7 @@ MOST_ALERTS = 2  # of a kind, on the first page
 
 
 def board_context(audit: SavedAudit, summary: FirstPage) -> dict[str, object]:
-    results, analysis = as_reported(audit), audit.manifest.analysis
+    results, analysis = audit.reported, audit.manifest.analysis
     deciders = [method for method in methods.METHODS if any(map(method.serves, results.tests["matching"].unique()))]
     return {
         "methods": deciders,
@@ -31,7 +31,7 @@ def board_context(audit: SavedAudit, summary: FirstPage) -> dict[str, object]:
         "effect_classes": thresholds.CLASSES,
         "limits": {"beta": thresholds.BETA, "sd": thresholds.SMD, "r2": thresholds.R2[analysis.r2_classes]},
         "flag_rules": [rule.description for rule in FLAG_RULES[analysis.policy] if rule.method in deciders],
-        "flags": list_flags(results, summary.standing, analysis.alpha),
+        "flags": summary.flags,
         "technical": describe_technical(results, audit.outcomes),
         "has_forms": bool((results.contrasts["n_forms"] > 1).any()),
         "leads": describe_leads(results),
@@ -53,7 +53,7 @@ def board_context(audit: SavedAudit, summary: FirstPage) -> dict[str, object]:
 
 def _models(tests: pd.DataFrame) -> list[str]:
     """Those that decided, where the results name them: another may have stood in for the one asked for."""
-    named = tests.loc[tests["matching"] == "latent"].get("irt_model", ())
+    named = tests.loc[tests["matching"] == "latent", "irt_model"]
     return sorted(set(named) - {""})
 
 

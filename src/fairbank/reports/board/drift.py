@@ -5,9 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from fairbank.bank.view import BankView
 from fairbank.core.frames import Row, rows
-from fairbank.core.spelling import name_key
 from fairbank_schemas.drift import DRIFT_VERDICTS
 
 
@@ -19,10 +17,7 @@ class DriftSummary:
     unsettled: dict[str, int]  # why inconclusive -> reuses
 
 
-def describe_drift(drift: pd.DataFrame, bank: BankView | None) -> DriftSummary:
-    labels = bank.labels if bank else {}
-    uses = zip(drift["sitting"].tolist(), drift["item_id"].tolist(), strict=True)
-    drift = drift.assign(item_id=[labels.get(sitting, {}).get(name_key(item), item) for sitting, item in uses])
+def describe_drift(drift: pd.DataFrame) -> DriftSummary:
     moved = drift[drift["verdict"] == "drifted"]
     latest = moved.drop_duplicates("item_id", keep="last")
     measured = drift.dropna(subset="shift").drop_duplicates("item_id", keep="last").set_index("item_id")

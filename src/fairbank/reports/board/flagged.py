@@ -7,7 +7,7 @@ import pandas as pd
 
 from fairbank.analysis.pooling import likeliest_causes
 from fairbank.core.formats import known, number
-from fairbank.core.frames import CONTRAST_KEY, GROUPS, Row, floats, grouped, look_up, rows
+from fairbank.core.frames import CONTRAST_KEY, GROUPS, ITEM_KEY, Row, floats, grouped, look_up, rows
 from fairbank.core.thresholds import BETA, CONFIDENCE, Z_95
 from fairbank.reports.board.causes import QUESTION_IN_CONTRAST
 from fairbank.reports.board.standing import Standing
@@ -47,7 +47,7 @@ def list_flags(results: Results, standing: Standing, alpha: float) -> Flags:
     first = flagged.drop_duplicates("item_id").sort_values(["rank", "gap"], ascending=[True, False], kind="stable")
     ids = first["item_id"].tolist()
     shown = flagged[flagged["item_id"].isin(ids[:MOST_QUESTIONS])].drop_duplicates(QUESTION_IN_CONTRAST)
-    described = rows(shown.join(look_up(shown, results.items, ["sitting", "item_id"], ["topic", "status"])))
+    described = rows(shown.join(look_up(shown, results.items, ITEM_KEY, ["topic", "status"])))
     tests = results.tests[["sitting", "contrast", "item_id", "verdict"]]
     uses = grouped(rows(tests[tests["item_id"].isin(shown["item_id"]) & (tests["verdict"] != "untestable")]), "item_id")
     for test in described:

@@ -6,7 +6,7 @@ import pandas as pd
 
 from fairbank.analysis.standing import missed_among, pooled_tests, with_chances
 from fairbank.bank.view import BankView
-from fairbank.core.frames import Row, look_up, rows
+from fairbank.core.frames import ITEM_KEY, Row, look_up, rows
 from fairbank.core.thresholds import STRONG_CHANCE, WATCH_CHANCE, WIDEST_SE_TO_CLEAR, Z_95
 from fairbank.reports.board.causes import QUESTION_IN_CONTRAST
 from fairbank.reports.suppression import SIZES
@@ -43,7 +43,7 @@ def find_standing(results: Results, analysis: Analysis, bank: BankView | None) -
     watchable = pooled[suspect & (pooled["item_id"].map(verdicts) != "flagged")]
     watchable = watchable.sort_values("p_large", ascending=False, kind="stable").drop_duplicates("item_id")
     watch = watchable.head(MOST_WATCHED)
-    watch = watch.join(look_up(watch, results.items, ["sitting", "item_id"], ["topic"]))
+    watch = watch.join(look_up(watch, results.items, ITEM_KEY, ["topic"]))
     flags = pooled[flagged].groupby(QUESTION_IN_CONTRAST, as_index=False)[["p_real", "strong", "n_ever_flagged"]].max()
     contrasts = {
         str(name): {"questions": tally(question_verdicts(its)), "missed": missed_among(its)} | {"small": name in small}

@@ -8,13 +8,13 @@ import pandas as pd
 from fairbank.core.formats import known
 from fairbank.core.frames import CONTRAST_KEY, GROUPS, Row, grouped, look_up, rows
 from fairbank.core.thresholds import DOMINANT_RATIO
+from fairbank.reports.outcomes import ENDS
 from fairbank.reports.suppression import SIZES
 from fairbank.results import Results
 from fairbank.stats.precision import ratio_interval
 
 _FIGURES = ["reliability", "sem", "sem_at_pass_mark", "consistency", "accuracy"]
 _EIGENVALUES = ["first_eigenvalue", "second_eigenvalue", "chance_eigenvalue"]
-_ENDS = ("low", "high")
 _FEW = 1e-9  # puts a hidden share in order among those shown
 
 
@@ -75,7 +75,7 @@ def pass_rate_ratios(results: Results, outcomes: pd.DataFrame) -> dict[str, Row]
         if len(found) < len(GROUPS) or not found["reference"]["pass_rate_low"] > 0:
             continue
         focal, reference = found["focal"], found["reference"]
-        least, most = ((focal[f"pass_rate_{a}"], reference[f"pass_rate_{b}"]) for a, b in (_ENDS, _ENDS[::-1]))
+        least, most = ((focal[f"pass_rate_{a}"], reference[f"pass_rate_{b}"]) for a, b in (ENDS, ENDS[::-1]))
         row: Row = found | {"least": least[0] / least[1], "most": most[0] / most[1], "low": np.nan, "high": np.nan}
         both = (n.get((name, "focal"), 0), n.get((name, "reference"), 0))
         if all(known(size) and size for size in both):
