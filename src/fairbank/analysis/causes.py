@@ -8,7 +8,6 @@ import numpy as np
 from scipy.special import chdtrc, ndtri
 
 from fairbank.analysis.comparison import Comparison
-from fairbank.analysis.evidence import by_total
 from fairbank.analysis.latent_matching import latent_pass
 from fairbank.analysis.populations import population_of
 from fairbank.analysis.rules import matters
@@ -23,6 +22,7 @@ from fairbank.matching.samples import Adjustment, samples
 from fairbank.stats.adjusted_sibtest import Gaps, item_gaps
 from fairbank.stats.counts import per_mark, ratio
 from fairbank.stats.gap_sizes import size_of
+from fairbank.stats.irt import by_total
 
 _SAME = 0.99  # a correlation
 

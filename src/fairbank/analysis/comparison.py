@@ -9,7 +9,7 @@ import numpy as np
 from scipy.special import chdtrc
 from threadpoolctl import ThreadpoolController
 
-from fairbank.analysis.evidence import as_decided, by_total
+from fairbank.analysis.evidence import as_decided
 from fairbank.analysis.latent_matching import latent_pass
 from fairbank.analysis.measures import analysable, measure, testable, too_unlike
 from fairbank.analysis.populations import population_of
@@ -28,6 +28,7 @@ from fairbank.stats.counts import per_mark
 from fairbank.stats.curves import Curves
 from fairbank.stats.gap_sizes import size_of
 from fairbank.stats.inference import adjust
+from fairbank.stats.irt import by_total
 from fairbank.stats.logistic import omnibus
 from fairbank.stats.regression import Regression
 from fairbank_schemas.dif import POOLABLE

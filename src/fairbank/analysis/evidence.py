@@ -3,25 +3,9 @@
 import numpy as np
 import pandas as pd
 
-from fairbank.core.arrays import Bools, Columns
+from fairbank.core.arrays import Columns
 from fairbank.core.frames import arrays_of
-
-_LATENT_FOR = {
-    "sibtest_beta": "irt_beta",
-    "sibtest_se": "irt_beta_se",
-    "sibtest_p": "irt_beta_p",
-    "sibtest_level": "irt_level",
-    "detectable_beta": "irt_detectable_beta",
-    "logistic_p": "irt_p",
-    "unsigned_gap": "irt_unsigned_gap",
-    "r2_class": "irt_class",
-    "dif_type": "irt_type",
-}
-
-
-def by_total(columns: Columns | pd.DataFrame) -> Bools:
-    """Results saved with no word of their matching were matched on a total."""
-    return np.asarray((columns["matching"] != "latent") & (columns["matching"] != "none"), bool)
+from fairbank.stats.irt import LATENT_FOR, by_total
 
 
 def as_decided(columns: Columns) -> Columns:
@@ -33,7 +17,7 @@ def as_decided(columns: Columns) -> Columns:
     if (total := by_total(columns)).all():
         return columns
     curves_p = np.exp(-columns["irt_chi2"] / 2)  # also for a group that is too small to test but can be pooled
-    latent = {name: columns[own] for name, own in _LATENT_FOR.items()} | {
+    latent = {name: columns[own] for name, own in LATENT_FOR.items()} | {
         "sibtest_coverage": np.where(np.isnan(curves_p), np.nan, 1),
         "lrt_p": curves_p,
         "crossing_p": curves_p,

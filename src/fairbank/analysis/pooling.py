@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from fairbank.analysis.evidence import by_total
 from fairbank.analysis.measures import too_unlike
 from fairbank.analysis.rules import Z_CLEARING, Words, conclude, curves_apart, find_doubts, matters
 from fairbank.core.arrays import Bools, Columns, Floats, Ints
@@ -17,6 +16,7 @@ from fairbank.settings import Analysis
 from fairbank.stats.counts import form_weights, ratio
 from fairbank.stats.gap_sizes import gap_size, yardstick
 from fairbank.stats.inference import adjust, level_applied, normal_power, two_sided_p
+from fairbank.stats.irt import by_total
 from fairbank.stats.meta_analysis import combine_betas, combine_curves, posterior, total
 
 KEY = ["version_id", "contrast_id"]

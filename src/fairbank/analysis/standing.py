@@ -6,7 +6,6 @@ from scipy.special import chdtri
 
 from fairbank.analysis.assurance import yardstick_marks
 from fairbank.analysis.drift.series import OTHER_QUESTION
-from fairbank.analysis.evidence import by_total
 from fairbank.analysis.pooling import ESTIMATES, FIGURES, KEY, is_biased, pool
 from fairbank.analysis.verdicts import rests_on_its_gap
 from fairbank.core.arrays import Floats, Ints
@@ -14,6 +13,7 @@ from fairbank.core.frames import CONTRAST_KEY, ITEM_KEY, floats, look_up, row_of
 from fairbank.core.thresholds import BETA, REAL_GAP
 from fairbank.results import Results
 from fairbank.settings import Analysis
+from fairbank.stats.irt import by_total
 from fairbank.stats.meta_analysis import Beliefs, combine_curves
 from fairbank.stats.missed import most_missed
 

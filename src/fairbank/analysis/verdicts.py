@@ -9,7 +9,7 @@ from string import Formatter
 import numpy as np
 import pandas as pd
 
-from fairbank.analysis.evidence import as_decided, by_total
+from fairbank.analysis.evidence import as_decided
 from fairbank.analysis.measures import testable, too_unlike
 from fairbank.analysis.rules import Z_CLEARING, Words, conclude, curves_apart, find_doubts, matters
 from fairbank.core.arrays import Bools, Columns, Floats
@@ -20,6 +20,7 @@ from fairbank.stats.counts import per_mark
 from fairbank.stats.curves import reverses
 from fairbank.stats.gap_sizes import large_gap, size_of
 from fairbank.stats.inference import first_that_holds
+from fairbank.stats.irt import by_total
 from fairbank.stats.methods import LATENT, LOGISTIC, MANTEL_HAENSZEL, SIBTEST, Method
 
 

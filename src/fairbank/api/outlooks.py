@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from fairbank.core.thresholds import WANTED_POWER
 from fairbank.planning.outlook import more_data_needed
 from fairbank.reports.saved import SavedAudit, saved_folder
 
@@ -18,7 +19,7 @@ class DataNeeded:
     power_gap: float
 
 
-def more_data(out: str | PathLike[str], *, power: float = 0.8) -> DataNeeded:
+def more_data(out: str | PathLike[str], *, power: float = WANTED_POWER) -> DataNeeded:
     """How many more candidates, or sittings, each contrast of a finished audit needs.
 
     Parameters:
@@ -36,4 +37,4 @@ def more_data(out: str | PathLike[str], *, power: float = 0.8) -> DataNeeded:
     """
     audit = SavedAudit.load(saved_folder(Path(out)))
     analysis = audit.manifest.analysis
-    return DataNeeded(more_data_needed(audit.results, analysis, power=power), analysis.power_gap)
+    return DataNeeded(more_data_needed(audit.reported, analysis, power=power), analysis.power_gap)

@@ -11,18 +11,24 @@ import numpy as np
 import pandas as pd
 
 from fairbank.core.arrays import Floats
-from fairbank.core.frames import ITEM_KEY, floats, look_up
+from fairbank.core.frames import CONTRAST_KEY, ITEM_KEY, TEST_KEY, floats, look_up
+from fairbank.core.thresholds import WANTED_POWER
 from fairbank.planning.arguments import probability
 from fairbank.planning.planned_tests import Method, Procedure
 from fairbank.results import Results
 from fairbank.settings import Analysis
 from fairbank.stats.counts import ratio
 from fairbank.stats.gap_sizes import reference_gap
+from fairbank.stats.irt import LATENT_FOR, by_total
 from fairbank_schemas.column import CONTRAST, Column, Table, conform
 
 OUTLOOK: Table = (
     CONTRAST,
-    Column("method", "text", "The test that the figures are for: wald under the mrcp policy, otherwise sibtest"),
+    Column(
+        "method",
+        "text",
+        "The test that the figures are for: latent where it decided most verdicts, else wald under the mrcp policy, else sibtest",
+    ),
     Column("power", "number", "The median test's power to find the reference gap; 0 for an untestable item"),
     Column("share_powered", "number", "The share of the tests that have the power wanted"),
     Column("factor", "number", "How many times the present candidates the median test needs"),
@@ -33,9 +39,11 @@ OUTLOOK: Table = (
     Column("more_sittings", "count", "Those, less the sittings that the median item has had in this audit"),
     Column("advice", "text", "The same in words"),
 )
+_TOO_FEW = "There are too few candidates, or too little variation in marks, to estimate what would be enough."
+_NO_TOTAL = "This policy needs a total, which cannot stand for ability on this paper, so more data would not help."
 
 
-def more_data_needed(results: Results, analysis: Analysis, *, power: float = 0.8) -> pd.DataFrame:
+def more_data_needed(results: Results, analysis: Analysis, *, power: float = WANTED_POWER) -> pd.DataFrame:
     """How many more candidates, or sittings, each contrast of an audit needs.
 
     Parameters:
@@ -53,9 +61,9 @@ def more_data_needed(results: Results, analysis: Analysis, *, power: float = 0.8
         [3]
     """
     method: Method = "wald" if analysis.policy == "mrcp" else "sibtest"
-    tests = results.tests[["sitting", "contrast", "item_id"]].assign(**_growth(results, analysis, method, power))
+    tests = results.tests[[*TEST_KEY, "matching"]].assign(**_growth(results, analysis, method, power))
     rows = [
-        {"contrast": name, "method": method} | _outlook(tests[tests["contrast"] == name], sizes, power)
+        {"contrast": name} | _outlook(tests[tests["contrast"] == name], sizes, method, power)
         for name, sizes in results.contrasts.groupby("contrast", sort=False)
     ]
     return conform(pd.DataFrame(rows), OUTLOOK)
@@ -67,12 +75,14 @@ def _growth(results: Results, analysis: Analysis, method: Method, power: float) 
     smaller = np.minimum(floats(tests["n_reference"]), floats(tests["n_focal"]))
     too_few = ~(smaller >= analysis.min_group) & (tests["verdict"] == "untestable").to_numpy()  # sizes may be blank
     if method == "wald":
-        level, statistic = floats(tests["logistic_level"]), np.sqrt(floats(tests["wald_noncentrality"]))
+        level, achieved = floats(tests["logistic_level"]), floats(tests["wald_power"])
+        statistic = np.sqrt(floats(tests["wald_noncentrality"]))
     else:
-        level = floats(tests["sibtest_level"])
+        level, achieved = _deciding(tests, "sibtest_level"), _deciding(tests, "sibtest_power")
         scale = {name: floats(tests[name]) for name in ("marks_available", "item_sd")}
-        statistic = ratio(reference_gap(scale, analysis.power_gap), floats(tests["sibtest_se"]), np.nan)
-    tested = np.isfinite(statistic) & (statistic > 0) & (level > 0) & ~too_few
+        statistic = ratio(reference_gap(scale, analysis.power_gap), _deciding(tests, "sibtest_se"), np.nan)
+    judged = (tests["matching"] != "none").to_numpy()  # otherwise no number of candidates would bring a verdict
+    tested, too_few = np.isfinite(statistic) & (statistic > 0) & (level > 0) & ~too_few & judged, too_few & judged
     statistic = np.where(tested, statistic, np.where(too_few, _rough_statistic(results, analysis), np.nan))
 
     levels, position = np.unique(np.where(tested, level, _strictest_level(tests, analysis)), return_inverse=True)
@@ -81,8 +91,12 @@ def _growth(results: Results, analysis: Analysis, method: Method, power: float) 
     needed = Procedure(method=method, alpha=levels).statistic_for(wanted)[position] if len(tests) else levels
     with np.errstate(divide="ignore", invalid="ignore"):
         factor = np.maximum((needed / statistic) ** 2, np.fmax(analysis.min_group / smaller, 0))
-    achieved = np.where(tested, floats(tests[f"{method}_power"]), np.where(too_few, 0, np.nan))
+    achieved = np.where(tested, achieved, np.where(too_few, 0, np.nan))
     return {"power": achieved, "factor": np.where(np.isfinite(factor), factor, np.nan), "tested": tested}
+
+
+def _deciding(tests: pd.DataFrame, column: str) -> Floats:
+    return np.where(by_total(tests), floats(tests[column]), floats(tests[LATENT_FOR[column]]))
 
 
 def _rough_statistic(results: Results, analysis: Analysis) -> Floats:
@@ -100,15 +114,16 @@ def _strictest_level(tests: pd.DataFrame, analysis: Analysis) -> Floats:
         return np.full(len(tests), analysis.alpha)
     if analysis.family == "audit":
         return np.full(len(tests), analysis.alpha / max(len(tests), 1))
-    return analysis.alpha / floats(tests.groupby(["sitting", "contrast"])["item_id"].transform("size"))
+    return analysis.alpha / floats(tests.groupby(CONTRAST_KEY)["item_id"].transform("size"))
 
 
-def _outlook(tests: pd.DataFrame, sizes: pd.DataFrame, wanted: float) -> dict[str, Any]:
+def _outlook(tests: pd.DataFrame, sizes: pd.DataFrame, method: Method, wanted: float) -> dict[str, Any]:
+    named = {"method": "latent" if (tests["matching"] == "latent").mean() > 0.5 else method}
     known = tests.dropna(subset="factor")
     groups = sizes.loc[sizes["sitting"].isin(known["sitting"]), ["n_reference", "n_focal"]].astype(float).median()
     if known.empty:
-        advice = "There are too few candidates, or too little variation in marks, to estimate what would be enough."
-        return {column.name: None for column in OUTLOOK[2:]} | {"advice": advice}
+        advice = _NO_TOTAL if (tests["matching"] == "none").all() else _TOO_FEW
+        return named | {column.name: None for column in OUTLOOK[2:]} | {"advice": advice}
     factor = float(known["factor"].median())
     more_reference, more_focal = 10 * np.ceil(max(factor - 1, 0) * groups.to_numpy() / 10)
     sittings_needed = math.ceil(factor)
@@ -122,7 +137,7 @@ def _outlook(tests: pd.DataFrame, sizes: pd.DataFrame, wanted: float) -> dict[st
         "sittings_needed": sittings_needed,
         "more_sittings": max(sittings_needed - int(known["item_id"].value_counts().median()), 0),
     }
-    return row | {"advice": _advice(row, wanted, rough=known["tested"].mean() < 0.5)}
+    return named | row | {"advice": _advice(row, wanted, rough=known["tested"].mean() < 0.5)}
 
 
 def _advice(row: dict[str, Any], wanted: float, *, rough: bool) -> str:

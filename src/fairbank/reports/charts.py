@@ -10,7 +10,6 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from fairbank.analysis.evidence import by_total
 from fairbank.core.errors import InputError, Problem, listed, quoted
 from fairbank.core.files import write_output
 from fairbank.core.formats import percent, printable
@@ -21,6 +20,7 @@ from fairbank.reports.board import overview
 from fairbank.reports.saved import SavedAudit
 from fairbank.settings.audit_file import suggestion
 from fairbank.stats.curves import Curves
+from fairbank.stats.irt import by_total
 
 Kind = Literal["curves", "forest", "gaps", "flags", "attainment"]
 Choice = dict[str, str]  # item, contrast or sitting -> the one that was asked for

@@ -1,8 +1,9 @@
 """The latent test's columns, and what depends on the level applied. `fairbank.latent` does the estimating."""
 
 import numpy as np
+import pandas as pd
 
-from fairbank.core.arrays import Columns, Floats
+from fairbank.core.arrays import Bools, Columns, Floats
 from fairbank.core.thresholds import BETA, CLASSES, CONFIDENCE, LATENT_LEVEL_SHARE, WANTED_POWER
 from fairbank.settings import Analysis
 from fairbank.stats.gap_sizes import reference_gap, size_of
@@ -57,6 +58,25 @@ COLUMNS = MethodColumns(
         *REFITS,
     ),
 )
+
+# The latent test's column in place of the total's, wherever a total did not decide.
+LATENT_FOR = {
+    "sibtest_beta": "irt_beta",
+    "sibtest_se": "irt_beta_se",
+    "sibtest_p": "irt_beta_p",
+    "sibtest_level": "irt_level",
+    "sibtest_power": "irt_power",
+    "detectable_beta": "irt_detectable_beta",
+    "logistic_p": "irt_p",
+    "unsigned_gap": "irt_unsigned_gap",
+    "r2_class": "irt_class",
+    "dif_type": "irt_type",
+}
+
+
+def by_total(columns: Columns | pd.DataFrame) -> Bools:
+    """Results saved with no word of their matching were matched on a total."""
+    return np.asarray((columns["matching"] != "latent") & (columns["matching"] != "none"), bool)
 
 
 def judge(columns: Columns, level: Floats, analysis: Analysis) -> Columns:

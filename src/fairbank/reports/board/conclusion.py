@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from fairbank.analysis.evidence import by_total
 from fairbank.analysis.measures import too_unlike
 from fairbank.analysis.sitting_results import flags_to_act_on
 from fairbank.analysis.timing import RAN_OUT
@@ -15,6 +14,7 @@ from fairbank.reports.board.flagged import Flags, list_flags
 from fairbank.reports.board.standing import Standing, find_standing, tally
 from fairbank.reports.board.steps import Steps, next_steps
 from fairbank.reports.saved import SavedAudit
+from fairbank.stats.irt import by_total
 
 
 @dataclass(frozen=True)
