@@ -1,7 +1,6 @@
 """Adjusted and continuous regressions against a statsmodels loop, and what the default retests add to the demo."""
 
 import tempfile
-import time
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -9,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import statsmodels.api as sm
+from measuring import quickest
 
 import fairbank
 from fairbank import ingest, simulate
@@ -22,16 +22,6 @@ from fairbank.settings import load_settings
 from fairbank.stats.adjusted_logistic import measure
 
 N_ITEMS, LOOPED = 200, {1_000: 200, 100_000: 10}  # statsmodels' time is scaled up from so many items
-
-
-def seconds(work, repeats=5):
-    """The least CPU time, and the result."""
-    times = []
-    for _ in range(repeats):
-        start = time.process_time()
-        result = work()
-        times.append(time.process_time() - start)
-    return min(times), result
 
 
 def loop(scores, contrast, covariates, n_items):
@@ -64,10 +54,10 @@ def regressions(n):
         "a trend": ({"group": age, "continuous": True}, age.to_numpy(), []),
     }
     for name, (keywords, contrast, covariates) in designs.items():
-        ours, tests = seconds(partial(fairbank.dif, case.scores, purify=False, **keywords))
-        theirs, figures = seconds(partial(loop, case.scores, contrast, covariates, LOOPED[n]), 2)
+        ours, tests = quickest(partial(fairbank.dif, case.scores, purify=False, **keywords), 5)
+        theirs, figures = quickest(partial(loop, case.scores, contrast, covariates, LOOPED[n]), 2)
         theirs *= N_ITEMS / LOOPED[n]
-        alone, _ = seconds(partial(regression_alone, case.scores, **keywords))
+        alone, _ = quickest(partial(regression_alone, case.scores, **keywords), 5)
         error = np.abs(tests[["wald_chi2", "lrt_chi2"]].to_numpy()[: LOOPED[n]] - figures) / np.maximum(figures, 1)
         print(f"{n:,} x {N_ITEMS}, {name}: statsmodels {theirs:.2f} s, differing by at most {error.max():.0e}")
         print(f"  the regression {alone:.3f} s ({theirs / alone:.0f}x); all of dif {ours:.3f} s ({theirs / ours:.0f}x)")
@@ -78,10 +68,10 @@ def retests(folder):
     settings = load_settings(audit_file)
     sittings = [ingest.read_sitting(settings, files) for files in ingest.find_sittings(settings)]
     with_them, without = (
-        seconds(lambda each=each: [analyse_sitting(sitting, settings) for sitting in each])[0]
+        quickest(lambda each=each: [analyse_sitting(sitting, settings) for sitting in each], 5)[0]
         for each in (sittings, [replace(sitting, covariates=()) for sitting in sittings])
     )
-    whole, _ = seconds(lambda: fairbank.run_audit(audit_file, folder / "out", direct=True), 3)
+    whole, _ = quickest(lambda: fairbank.run_audit(audit_file, folder / "out", direct=True))
     added = with_them - without
     print(f"The demo's audit takes {whole:.2f} s. The retests add {added:.2f} s, or {added / (whole - added):.0%}.")
 

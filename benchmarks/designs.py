@@ -8,11 +8,11 @@ import os
 os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
 import argparse
-import time
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+from measuring import quickest
 
 from fairbank import simulate
 from fairbank.analysis.data_frames import responses_of
@@ -85,13 +85,10 @@ def designs(n, plain):
 def seconds(sitting, analysis):
     """The least processor time of three runs."""
     contrast = {"name": "group", "column": "group", "reference": ["reference"], "focal": ["focal"]}
-    settings, times = Settings(folder=Path.cwd(), contrast=[contrast], analysis=analysis), []
-    for _ in range(3):
-        start = time.process_time()
-        results = analyse_sitting(sitting, settings)
-        times.append(time.process_time() - start)
+    settings = Settings(folder=Path.cwd(), contrast=[contrast], analysis=analysis)
+    least, results = quickest(lambda: analyse_sitting(sitting, settings))
     assert results.tests.sibtest_p.notna().mean() > 0.5, "most items must be tested for the time to mean anything"
-    return min(times)
+    return least
 
 
 if __name__ == "__main__":

@@ -7,7 +7,6 @@ the responses file alone, with the library's defaults. Times are CPU seconds, th
 import argparse
 import sys
 import tempfile
-import time
 from functools import partial
 from pathlib import Path
 
@@ -15,6 +14,7 @@ import pandas as pd
 import pyarrow.csv
 import pyarrow.parquet
 import pyreadstat
+from measuring import quickest
 from python_calamine import CalamineWorkbook
 
 from fairbank import ingest
@@ -63,15 +63,6 @@ READERS = {
 }
 
 
-def seconds(job):
-    times = []
-    for _ in range(3):
-        start = time.process_time()
-        job()
-        times.append(time.process_time() - start)
-    return min(times)
-
-
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("layouts", nargs="*", default=list(READERS), help=", ".join(READERS))
@@ -86,8 +77,8 @@ def main():
             exam = exam_files.exam(n, 45 if layout == "enem" else N_ITEMS, omit=0.02)
             settings = load_settings(write(folder, exam, layout))
             (files,) = ingest.find_sittings(settings)
-            bare = seconds(partial(bare_read, str(files.responses[0].path)))
-            ours = seconds(partial(ingest.read_sitting, settings, files))
+            bare, _ = quickest(partial(bare_read, str(files.responses[0].path)))
+            ours, _ = quickest(partial(ingest.read_sitting, settings, files))
         verdict = "met" if ours <= TARGET * bare else "MISSED"
         print(f"{layout:<14}{n:>11,}{library:>12}{bare:>8.2f}{ours:>10.2f}{ours / bare:>7.2f}  {verdict}", flush=True)
 

@@ -10,6 +10,7 @@ import time
 from dataclasses import replace
 from pathlib import Path
 
+from measuring import quickest, show
 from playwright.sync_api import sync_playwright
 
 from fairbank import run_audit
@@ -20,20 +21,9 @@ from fairbank.reports.saved import SavedAudit
 from fairbank.results import Results
 
 
-def seconds(work, repeats=3):
-    """The best of several. Each compiles the templates afresh, as a real run does."""
-    times = []
-    for _ in range(repeats):
-        environment.cache_clear()
-        start = time.perf_counter()
-        work()
-        times.append(time.perf_counter() - start)
-    return min(times)
-
-
-def show(name, figure, unit, target=None):
-    verdict = "" if target is None else f"target under {target} {unit}: {'met' if figure < target else 'MISSED'}"
-    print(f"  {name:<48}{figure:8.2f} {unit:<4}{verdict}")
+def seconds(work, repeats):
+    """Each run compiles the templates afresh, as a real one does."""
+    return quickest(lambda: (environment.cache_clear(), work()), repeats, time.perf_counter)[0]
 
 
 def use_analysts_edition(browser, path):
@@ -64,13 +54,13 @@ def repeated(results, times):
 def measure(results, manifest, folder, browser, *, demo):
     print(f"{len(results.tests):,} tests (simulated)")
     repeats, targets = (3, (2, 1, 8, 1)) if demo else (1, (None,) * 4)
-    show("All outputs", seconds(lambda: write_outputs(results, manifest, folder), repeats), "s")
+    show("All outputs", seconds(lambda: write_outputs(results, manifest, folder), repeats), " s")
     pages = seconds(lambda: write_pages(SavedAudit.of(results, manifest), folder), repeats)
-    show("All three pages, suppression included", pages, "s", targets[0])
-    show("report.html", (folder / "report.html").stat().st_size / 1e6, "MB", targets[1])
-    show("analyst.html", (folder / "analyst.html").stat().st_size / 1e6, "MB", targets[2])
+    show("All three pages, suppression included", pages, " s", targets[0])
+    show("report.html", (folder / "report.html").stat().st_size / 1e6, " MB", targets[1])
+    show("analyst.html", (folder / "analyst.html").stat().st_size / 1e6, " MB", targets[2])
     opening = min(use_analysts_edition(browser, folder / "analyst.html") for _ in range(repeats))
-    show("analyst.html opened, filtered and an item shown", opening, "s", targets[3])
+    show("analyst.html opened, filtered and an item shown", opening, " s", targets[3])
 
 
 def main():

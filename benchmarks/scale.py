@@ -13,6 +13,8 @@ import tempfile
 import time
 from pathlib import Path
 
+from measuring import show
+
 from fairbank_flows.environment import NO_TRACKING, loopback_unproxied
 
 GIB = 2**30
@@ -65,11 +67,6 @@ def audit(path, *options):
 
 def median(measure, times=3):
     return statistics.median(measure() for _ in range(times))
-
-
-def show(what, figure, unit="", target=None):
-    verdict = "" if target is None else f"target {target:g}{unit}: {'met' if figure <= target else 'MISSED'}"
-    print(f"{what:<62}{figure:8.2f}{unit:<5} {verdict}", flush=True)
 
 
 def help_page(folder):

@@ -2,8 +2,19 @@
 
 from dataclasses import replace
 
-from fairbank.core.thresholds import BETA, CONFIDENCE
-from fairbank_schemas.column import CONTRAST, ITEM_ID, MARKS_AVAILABLE, Column, Table, magnitude, proportion, verdict
+from fairbank.core.thresholds import BETA
+from fairbank_schemas.column import (
+    CONTRAST,
+    ITEM_ID,
+    LOWER_END,
+    MARKS_AVAILABLE,
+    UPPER_END,
+    Column,
+    Table,
+    magnitude,
+    proportion,
+    verdict,
+)
 
 POOLED: Table = (
     Column("n_sittings", "count", "Sittings in which this version of the question was set"),
@@ -14,8 +25,8 @@ POOLED: Table = (
     Column("n_flagged", "count", "Sittings that flagged the question on their own"),
     MARKS_AVAILABLE,
     magnitude("pooled_se", "Standard error of the pooled beta"),
-    Column("pooled_low", "number", f"Lower end of its {CONFIDENCE:.0%} interval"),
-    Column("pooled_high", "number", f"Upper end of its {CONFIDENCE:.0%} interval"),
+    Column("pooled_low", "number", LOWER_END),
+    Column("pooled_high", "number", UPPER_END),
     proportion("pooled_p", "Its two-sided p-value, unadjusted"),
     proportion("pooled_p_adjusted", "pooled_p after the correction over the contrast's questions in the bank"),
     Column("purified_beta", "number", "pooled_beta without the pull of other flagged questions on the matching score"),

@@ -1,6 +1,17 @@
 """The columns and tables that look for the cause of a gap."""
 
-from fairbank_schemas.column import CONTRAST, ITEM_ID, SITTING, VERDICTS, Column, Table, magnitude, proportion
+from fairbank_schemas.column import (
+    CONTRAST,
+    ITEM_ID,
+    LOWER_END,
+    SITTING,
+    UPPER_END,
+    VERDICTS,
+    Column,
+    Table,
+    magnitude,
+    proportion,
+)
 
 POSITION, STEM_LENGTH, PICTURE = "position in the paper", "words in the stem", "has a picture"
 
@@ -52,8 +63,8 @@ LEADS: Table = (
     magnitude("span", "For a number, the rise in it that the gap refers to: two SDs"),
     Column("n_questions", "count", "Questions in the category, or with the number"),
     Column("gap", "number", "How much more such questions favour the reference group, per mark"),
-    Column("low", "number", "Lower end of its 95% interval"),
-    Column("high", "number", "Upper end of its 95% interval"),
+    Column("low", "number", LOWER_END),
+    Column("high", "number", UPPER_END),
     proportion("p", "Its p-value, unadjusted"),
     proportion("p_adjusted", "p after Bonferroni's correction"),
     Column("n_regressions", "count", "The regressions that the correction covers"),

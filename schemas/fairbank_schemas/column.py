@@ -6,6 +6,8 @@ from functools import cache
 from math import inf
 from typing import TYPE_CHECKING, Any, Literal
 
+from fairbank.core.thresholds import CONFIDENCE
+
 if TYPE_CHECKING:
     import pandas as pd
     import pandera.pandas as pa
@@ -14,6 +16,7 @@ Kind = Literal["text", "count", "number", "flag"]
 DTYPES: dict[Kind, Any] = {"text": "str", "count": "Int64", "number": "float64", "flag": "bool"}
 BLANKS: dict[Kind, object] = {"text": "", "count": None, "number": float("nan"), "flag": False}
 VERDICTS = ("flagged", "cleared", "inconclusive", "untestable")
+LOWER_END, UPPER_END = (f"{end} end of its {CONFIDENCE:.0%} interval" for end in ("Lower", "Upper"))
 _ROUNDING = 1e-9
 
 

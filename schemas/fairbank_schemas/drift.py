@@ -1,7 +1,6 @@
 """Each item's curve in a sitting, and its drift since earlier ones. Neither holds a count of candidates."""
 
-from fairbank.core.thresholds import CONFIDENCE
-from fairbank_schemas.column import ITEM_ID, SITTING, Column, Table, magnitude, proportion
+from fairbank_schemas.column import ITEM_ID, LOWER_END, SITTING, UPPER_END, Column, Table, magnitude, proportion
 
 DRIFT_VERDICTS = ("drifted", "stable", "inconclusive")
 
@@ -29,8 +28,8 @@ SHIFT: Table = (
     Column("shift", "number", "Logits against its earlier sittings, at equal ability; below 0 is easier", "Shift"),
     Column("verdict", "text", "drifted, stable or inconclusive", "Drift", among=DRIFT_VERDICTS),
     magnitude("shift_se", "Standard error of the shift, with that of the link between the sittings"),
-    Column("shift_low", "number", f"Lower end of its {CONFIDENCE:.0%} interval", "Lower limit"),
-    Column("shift_high", "number", f"Upper end of its {CONFIDENCE:.0%} interval", "Upper limit"),
+    Column("shift_low", "number", LOWER_END, "Lower limit"),
+    Column("shift_high", "number", UPPER_END, "Upper limit"),
     proportion("shift_p", "Its two-sided p-value, unadjusted", "p"),
     Column("since", "text", "The first of the sittings that it is compared with"),
     Column("n_earlier", "count", "How many sittings it is compared with", "Earlier sittings"),

@@ -6,10 +6,12 @@ from fairbank_schemas.causes import OF_A_CONTRAST
 from fairbank_schemas.column import (
     CONTRAST,
     ITEM_ID,
+    LOWER_END,
     MATCHING,
     N_FOCAL,
     N_REFERENCE,
     SITTING,
+    UPPER_END,
     Column,
     Table,
     proportion,
@@ -72,8 +74,8 @@ CONTRASTS: Table = (
         "Reference less focal mean share of the marks available, in pooled SDs: attainment, not DIF",
         "Attainment gap (SDs)",
     ),
-    Column("gap_low", "number", "Lower end of its 95% interval", "Lower limit"),
-    Column("gap_high", "number", "Upper end of its 95% interval", "Upper limit"),
+    Column("gap_low", "number", LOWER_END, "Lower limit"),
+    Column("gap_high", "number", UPPER_END, "Upper limit"),
     *OF_A_CONTRAST,
 )
 

@@ -1,6 +1,6 @@
 """The tables about the paper as a whole."""
 
-from fairbank_schemas.column import CONTRAST, ITEM_ID, SITTING, Column, Table, magnitude
+from fairbank_schemas.column import CONTRAST, ITEM_ID, LOWER_END, SITTING, UPPER_END, Column, Table, magnitude
 
 CONSEQUENCES: Table = (
     SITTING,
@@ -31,16 +31,16 @@ CONSEQUENCES: Table = (
     Column(
         "dif_at_pass_mark", "number", "What the flagged items give the reference group at the pass mark, in its units"
     ),
-    Column("dif_at_pass_mark_low", "number", "Lower end of its 95% interval"),
-    Column("dif_at_pass_mark_high", "number", "Upper end of its 95% interval"),
+    Column("dif_at_pass_mark_low", "number", LOWER_END),
+    Column("dif_at_pass_mark_high", "number", UPPER_END),
     Column("gap_marks", "number", "Reference less focal mean total mark; blank where totals are not comparable"),
     *(
         Column(f"expected_{group}", "number", f"The {group} group's expected total, at both groups' abilities")
         for group in ("reference", "focal")
     ),
     Column("explained_marks", "number", "Their difference: what DIF in the flagged items is worth to a candidate"),
-    Column("explained_low", "number", "Lower end of its 95% interval"),
-    Column("explained_high", "number", "Upper end of its 95% interval"),
+    Column("explained_low", "number", LOWER_END),
+    Column("explained_high", "number", UPPER_END),
 )
 
 SCALE: Table = (

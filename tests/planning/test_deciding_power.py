@@ -10,7 +10,7 @@ from fairbank.planning.outlook import more_data_needed
 
 
 def audited(folder, settings=""):
-    exam = simulate.exam(n_reference=500, n_focal=500, n_items=40, slope=1.2, delivery=simulate.Adaptive(20))
+    exam = simulate.exam(n_reference=500, n_focal=500, n_items=40, slope=1.2, delivery=simulate.TwoStage(15, 2))
     path = simulate.write_audit(folder / "exam", {"May": exam}, settings=settings)
     return api.run_audit(path, folder / "out", direct=True)
 
@@ -21,7 +21,7 @@ def power_row(out):
     return " ".join(re.sub(r"<[^>]+>", " ", table).split())
 
 
-def test_on_an_adaptive_test_the_figures_are_the_latent_tests(tmp_path):
+def test_on_a_routed_test_the_figures_are_the_latent_tests(tmp_path):
     audit = audited(tmp_path)
     tests = audit.results.tests.query("verdict != 'untestable'")
     assert set(tests.matching) == {"latent"}

@@ -1,6 +1,6 @@
 """From a folder of exam files to a validated, scored Sitting.
 
-folders -> formats (to a TextTable) -> layouts (to a ResponseMatrix) -> cohort -> groups, scoring -> blanks
+folders -> formats (to a TextTable) -> layouts (to a ResponseMatrix) -> cohort -> groups, marking -> blanks
 
 `reading` runs those steps, and `totals` checks the result against the files' own. What is neither declared nor
 unambiguous is refused: guessing is for `fairbank.draft`.

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from fairbank.core.arrays import Bools, Codes, Floats, Ints
+from fairbank.core.arrays import Bools, Codes, Floats, Ints, evenly_spaced
 from fairbank.core.errors import InputError, Problem, listed, quoted
 from fairbank.core.sitting import DOUBLE_MARKED, FOCAL, NOT_PRESENTED, OMITTED, REFERENCE, Sitting
 from fairbank.ingest.cohort import Cohort
@@ -107,7 +107,7 @@ def _unseen_by(codes: Codes, group: Ints, others: Ints) -> list[int]:
 
 def _blank_block(codes: Codes, candidates: Ints) -> Ints:
     """Items whose blanks, among these candidates, follow a design and not the candidates' choice. Empty if none."""
-    sample = codes.take(candidates[:: -(-len(candidates) // _SAMPLE)], axis=1)
+    sample = codes.take(candidates[evenly_spaced(len(candidates), _SAMPLE)], axis=1)
     items = np.flatnonzero(
         np.count_nonzero(sample == OMITTED, axis=1) >= max(_BLOCK_CANDIDATES, 0.03 * sample.shape[1])
     )

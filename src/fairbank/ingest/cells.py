@@ -57,6 +57,9 @@ class TextColumn:
     def cell(self, row: int) -> str:
         return str(self.values[int(self.index[row])].as_py()).strip()
 
+    def cells(self) -> list[str]:
+        return [self.texts[position] for position in self.index.tolist()]
+
     def counts(self) -> Ints:
         return np.bincount(self.index, minlength=len(self.values))
 
@@ -126,6 +129,11 @@ def combined(name: str, change: Callable[..., str], first: TextColumn, *others: 
     return replace(changed, index=recode(changed.index, index))
 
 
+def excluding(columns: Iterable[TextColumn], unwanted: Iterable[TextColumn | None]) -> list[TextColumn]:
+    dropped = set(map(id, unwanted))
+    return [column for column in columns if id(column) not in dropped]
+
+
 def recode(table: Ints, index: Ints) -> Ints:
     """`table[index]`. On bytes, `translate` is several times faster than NumPy, which first widens the index."""
     if table.dtype == index.dtype == np.uint8 and len(table) <= 256:
@@ -168,8 +176,7 @@ class TextTable:
         return next((columns[key] for key in map(name_key, names) if key in columns), None)
 
     def without(self, *unwanted: TextColumn | None) -> "TextTable":
-        dropped = set(map(id, unwanted))
-        return TextTable(self.file, [column for column in self.columns if id(column) not in dropped])
+        return TextTable(self.file, excluding(self.columns, unwanted))
 
     def take(self, rows: Ints) -> "TextTable":
         if np.array_equal(rows, np.arange(len(self))):

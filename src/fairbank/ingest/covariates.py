@@ -23,7 +23,7 @@ def _is_blank(text: str, column: TextColumn) -> bool:
     return label_key(text) in BLANKS or text in column.user_missing
 
 
-def _as_numbers(column: TextColumn) -> tuple[Floats, list[str]]:
+def as_numbers(column: TextColumn) -> tuple[Floats, list[str]]:
     """Per distinct value, NaN for a blank or a word; and the words."""
     values = np.array([None if text in column.user_missing else number(text) for text in column.texts], dtype=float)
     return values, [text for at in np.flatnonzero(np.isnan(values)) if not _is_blank(text := column.texts[at], column)]
@@ -31,7 +31,7 @@ def _as_numbers(column: TextColumn) -> tuple[Floats, list[str]]:
 
 def numbers_in(column: TextColumn, place: str) -> Floats:
     """Per candidate, NaN where none is recorded."""
-    values, words = _as_numbers(column)
+    values, words = as_numbers(column)
     if words:
         rule = f"{quoted(column.name)} must be a number, and it holds {listed(words, 3)}."
         raise InputError(Problem(rule, "Correct those cells or leave them blank.", SETTINGS_FILE, place))
@@ -51,7 +51,7 @@ def _categories(column: TextColumn) -> Ints:
 
 def held_equal(column: TextColumn, kind: Kind | None, place: str) -> tuple[Covariate, Bools]:
     """The covariate, and who has none recorded."""
-    values, words = _as_numbers(column)
+    values, words = as_numbers(column)
     if kind is None:
         known = np.unique(values[~np.isnan(values)])
         coded = column.value_labels.keys() - column.user_missing or len(words) >= len(known)
@@ -76,7 +76,7 @@ def possible_causes(cohort: Cohort, named: Mapping[str, TextColumn], settings: S
         if len(column.values) > _MOST_SPELLINGS and not is_compared:
             continue
         column = column.take(kept)
-        categories, (values, words) = _categories(column), _as_numbers(column)
+        categories, (values, words) = _categories(column), as_numbers(column)
         known = np.unique(values[~np.isnan(values)])
         few = has_few_values(int(np.count_nonzero(np.bincount(categories))), len(kept))
         amounts = len(known) > 1 and not words and kind_of(column.name, known) == "number"

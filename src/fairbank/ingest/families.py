@@ -9,12 +9,12 @@ from statistics import median
 
 import numpy as np
 
-from fairbank.core.arrays import Floats
+from fairbank.core.arrays import Floats, evenly_spaced
 from fairbank.core.errors import listed
 from fairbank.core.sitting import MAX_ANSWERS
 from fairbank.core.spelling import label_key, name_key
 from fairbank.ingest.answers import States
-from fairbank.ingest.cells import TextColumn, TextTable
+from fairbank.ingest.cells import TextColumn, excluding
 from fairbank.ingest.headers import matches_any
 from fairbank.ingest.scoring import score_of
 
@@ -36,7 +36,8 @@ def answers_in(column: TextColumn, states: States) -> set[str]:
 
 def sampled_scores(column: TextColumn, states: States) -> Floats:
     """NaN where a cell is not a score."""
-    sample = column.take(np.arange(0, len(column.index), -(-len(column.index) // _ROWS)))
+    n_rows = len(column.index)
+    sample = column.take(np.arange(*evenly_spaced(n_rows, _ROWS).indices(n_rows)))
     cells = zip(sample.texts, states.in_column(sample), strict=True)
     return np.array([score_of(text) if state is None else None for text, state in cells], dtype=float)[sample.index]
 
@@ -171,8 +172,8 @@ def _by_trait(family: Family) -> list[Family]:
     apart = [one for one in parts[1:] if _unrelated(parts[0], one)]
     if not apart:
         return [family]
-    rest = TextTable("", family.columns).without(*(column for one in apart for column in one.columns))
-    return [Family(rest.columns, family.states), *apart]
+    rest = excluding(family.columns, (column for one in apart for column in one.columns))
+    return [Family(rest, family.states), *apart]
 
 
 def _unrelated(one: Family, other: Family) -> bool:

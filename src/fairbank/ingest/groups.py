@@ -16,7 +16,7 @@ from fairbank.core.sitting import FOCAL, OUTSIDE, REFERENCE, Grouping, Sitting, 
 from fairbank.core.spelling import label_key, name_key, number
 from fairbank.ingest.answers import BLANKS, natural
 from fairbank.ingest.cells import TextColumn
-from fairbank.ingest.covariates import held_equal, numbers_in
+from fairbank.ingest.covariates import as_numbers, held_equal, numbers_in
 from fairbank.ingest.headers import is_among
 from fairbank.settings import Contrast, Group, Settings, suggestion
 from fairbank.settings.contrasts import ALL_OTHERS
@@ -179,14 +179,12 @@ def form_numbers(column: TextColumn) -> Ints:
 
 def external_scores(column: TextColumn, kept: Bools, file: str) -> Floats:
     """NaN where there is none."""
-    values = np.array([None if text in column.user_missing else number(text) for text in column.texts], dtype=float)
-    in_use = (column.texts[position] for position in np.unique(column.index[kept]) if np.isnan(values[position]))
-    if words := [text for text in in_use if label_key(text) not in BLANKS and text not in column.user_missing]:
+    if words := as_numbers(column.take(np.flatnonzero(kept)))[1]:
         rule = f"The external score must be a number, and it holds {listed(words, 3)}."
         raise InputError(
             Problem(rule, "Correct those cells or leave them blank.", file, f"column {quoted(column.name)}")
         )
-    return values[column.index]
+    return as_numbers(column)[0][column.index]
 
 
 def _matches(label: str, cell: str) -> bool:

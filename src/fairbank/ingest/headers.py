@@ -42,6 +42,8 @@ USUAL_NAMES: dict[str, tuple[str, ...]] = {
 
 PERHAPS_TOTALS = ("score", "points", "marks", "mark")  # or a scaled score, or another test's
 EMAIL = ("email address", "email")
+ANSWER_STRINGS = ("responses", "answers", "response string", "answer string", "response", "resp")
+SHORTEST_STRING = 5  # items
 
 _WHOSE = f"({'|'.join(_PEOPLE)})?"
 _PERSONAL = re.compile(

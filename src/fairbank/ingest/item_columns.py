@@ -9,7 +9,7 @@ import numpy as np
 from fairbank.core.errors import Problem, Problems, quoted
 from fairbank.core.spelling import name_key
 from fairbank.ingest.answers import States
-from fairbank.ingest.cells import TextColumn, TextTable
+from fairbank.ingest.cells import TextColumn, TextTable, excluding
 from fairbank.ingest.families import Family, answers_in, families_of, globs_for, name_patterns, sampled_scores
 from fairbank.ingest.headers import (
     PERHAPS_TOTALS,
@@ -21,12 +21,11 @@ from fairbank.ingest.headers import (
 )
 from fairbank.ingest.item_table import ItemSpec, check_item_count
 from fairbank.ingest.layouts.matrix import ResponseMatrix
-from fairbank.ingest.likely_test import likely_test
+from fairbank.ingest.likely_test import FEWEST_LEVELS, likely_test
 from fairbank.settings import Columns, Settings
 
 _Columns = list[TextColumn]
 _NEVER_SCORES = ("name", "id", "total")  # so a column of that name which is filled like the items is one
-_FEWEST_LEVELS = 4  # a column with fewer could equal a sum by chance
 _TIME = "(time|rt|duration|latency|secs?|seconds)"
 _TIMING = re.compile(rf".*\d{_TIME}|{_TIME}[a-z]*\d.*")
 
@@ -55,9 +54,9 @@ def with_items_only(
     unlisted = [column for column in columns if name_key(column.name) not in listed_ids]
     called = [column for column in unlisted if is_among(column.name, named)]
     unwanted = [column for column in unlisted if not is_wanted(column.name, declared)]
-    rest, total = _without(unlisted, called + unwanted), None
+    rest, total = excluding(unlisted, called + unwanted), None
     if items is not None:
-        kept = _without(columns, unlisted)
+        kept = excluding(columns, unlisted)
         rule = "It is not in the items table, so it has no key or max_score."
         remedy = "If it is an item, list it in the items table. If not, list it under [columns] as not_items."
         unsure = rest if declared.items else like_listed(possible_items(rest, states), kept, states)
@@ -67,8 +66,8 @@ def with_items_only(
     else:
         kept = possible_items(rest, states)
         total = _sum_of_others(kept, states)
-        kept = _without(kept, [total] if total else [])
-    others = [c for c in _without(columns, kept + called) if not is_personal(c.name)]
+        kept = excluding(kept, [total])
+    others = [c for c in excluding(columns, kept + called) if not is_personal(c.name)]
     aside = tuple(column.name for column in others if not matches_any(column.name, declared.not_items))
     about = paper.about_candidates + called + others
     paper = replace(paper, table=TextTable(file, kept), about_candidates=about, set_aside=aside)
@@ -81,14 +80,10 @@ def with_items_only(
     return paper
 
 
-def _without(columns: _Columns, unwanted: _Columns) -> _Columns:
-    return TextTable("", columns).without(*unwanted).columns
-
-
 def possible_items(columns: _Columns, states: States) -> _Columns:
     """Without those that are named as something else, and without text among scores or numbered columns."""
     by_name = [c for c in columns if is_personal(c.name) or is_about_candidates(c.name) or _is_timing(c, states)]
-    rest = _without(columns, by_name)
+    rest = excluding(columns, by_name)
     known = set().union(*(answers_in(column, states) for column in rest)) if by_name else set()
     namesakes = [c for c in by_name if name_key(c.name) in _NEVER_SCORES and {"0"} < answers_in(c, states) <= known]
     words = [column for column in rest if not _numbered(column)]
@@ -97,7 +92,7 @@ def possible_items(columns: _Columns, states: States) -> _Columns:
     texts = [
         c for c in words if among_items and (numbered or answers_in(c, states)) and not Family([c], states).numeric
     ]
-    return _without(columns, _without(by_name, namesakes) + texts)
+    return excluding(columns, excluding(by_name, namesakes) + texts)
 
 
 def _numbered(column: TextColumn) -> bool:
@@ -126,12 +121,12 @@ def like_listed(unlisted: _Columns, items: _Columns, states: States) -> _Columns
 
 def _sum_of_others(columns: _Columns, states: States) -> TextColumn | None:
     """Whatever it is called."""
-    if all(len(column.values) < _FEWEST_LEVELS for column in columns) or len(columns) < 3:
+    if all(len(column.values) < FEWEST_LEVELS for column in columns) or len(columns) < 3:
         return None
     scores = np.nan_to_num(Family(columns, states).scores)
     largest = int(scores.sum(axis=1).argmax())
     summed = np.isclose(2 * scores[largest], scores.sum(axis=0)).mean() > 0.9
-    return columns[largest] if summed and len(np.unique(scores[largest])) >= _FEWEST_LEVELS else None
+    return columns[largest] if summed and len(np.unique(scores[largest])) >= FEWEST_LEVELS else None
 
 
 def _own_total(paper: ResponseMatrix, settings: Settings) -> TextColumn | None:

@@ -208,8 +208,7 @@ def _by_role(table: TextTable, settings: Settings) -> tuple[dict[str, list[str]]
 
 
 def _texts(column: TextColumn) -> list[str]:
-    column = column.labelled()
-    return [column.texts[position] for position in column.index.tolist()]
+    return column.labelled().cells()
 
 
 def _shown(column: TextColumn) -> list[str]:

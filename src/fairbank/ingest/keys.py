@@ -7,7 +7,7 @@ from dataclasses import replace
 from fairbank.core.errors import InputError, Problem, Problems, quoted
 from fairbank.core.spelling import label_key, name_key
 from fairbank.ingest.answers import States, alternatives
-from fairbank.ingest.cells import TextColumn, TextTable
+from fairbank.ingest.cells import TextTable
 from fairbank.ingest.formats import Source, read_table
 from fairbank.ingest.headers import names_for, same_column
 from fairbank.ingest.item_columns import is_wanted, possible_items
@@ -47,7 +47,7 @@ def with_version_keys(
     table: TextTable, people: Sequence[ResponseMatrix], settings: Settings, problems: Problems
 ) -> TextTable:
     """Columns of keys that are named after the labels in a candidates' column, as Blue and Pink, are by version."""
-    keys = [one for one in table.columns if _mostly_keys(list(filter(None, _cells(one))))]
+    keys = [one for one in table.columns if _mostly_keys(list(filter(None, one.cells())))]
     key = table.find(names_for("key", settings.columns))
     if len(keys) < 2 or form_column(table, settings) or settings.responses_are == "scores":
         return table
@@ -82,16 +82,12 @@ def as_items_table(table: TextTable, settings: Settings) -> TextTable:
     if ids or form_column(table, settings) or not holds_only_keys(table):
         return table
     headed = not KEY.fullmatch(table.names[-1]) or table.find(names_for("key", settings.columns))
-    *named, keys = ([column.name] * (not headed) + _cells(column) for column in table.columns)
+    *named, keys = ([column.name] * (not headed) + column.cells() for column in table.columns)
     return items_table(table.file, item_id=named[0] if named else [str(n + 1) for n in range(len(keys))], key=keys)
 
 
 def holds_only_keys(table: TextTable) -> bool:
     return len(table.columns) < 3 and all(map(KEY.fullmatch, table.columns[-1].texts))
-
-
-def _cells(column: TextColumn) -> list[str]:
-    return [column.texts[position] for position in column.index.tolist()]
 
 
 def with_headers_as_ids(

@@ -8,13 +8,13 @@ import numpy as np
 from fairbank.core.arrays import Floats
 from fairbank.core.errors import quoted
 from fairbank.ingest.answers import States
-from fairbank.ingest.cells import TextColumn, TextTable
+from fairbank.ingest.cells import TextColumn, excluding
 from fairbank.ingest.families import Family, alpha, families_of, name_patterns, sampled_scores
 from fairbank.ingest.headers import is_about_candidates, is_total
 from fairbank.ingest.layouts.matrix import ResponseMatrix
 from fairbank.ingest.totals import misfits, rounding_of
 
-_FEWEST_LEVELS = 4  # a column with fewer could equal a sum by chance
+FEWEST_LEVELS = 4  # a column with fewer could equal a sum by chance
 _MOST_LEVELS = 30  # of an item's scores; more are times or measurements
 _MOST_FAMILIES = 8  # whose every combination is tried against the totals
 _MOST_TOTALS = 200
@@ -30,7 +30,7 @@ class LikelyTest(NamedTuple):
 
 
 def likely_test(paper: ResponseMatrix, possible: list[TextColumn], states: States, n_keys: int = 0) -> LikelyTest:
-    families = families_of(TextTable("", possible).without(*_sums(possible, states)).columns, states)
+    families = families_of(excluding(possible, _sums(possible, states)), states)
     keyed = [one for one in families if len(one.columns) == n_keys and not one.like_scores]
     everything, sure, own_total = paper.table.columns + paper.about_candidates, True, None
     if len(keyed) == 1:
@@ -52,7 +52,7 @@ def likely_test(paper: ResponseMatrix, possible: list[TextColumn], states: State
 
 def _sums(columns: list[TextColumn], states: States) -> list[TextColumn]:
     """Those that are the sum of a run of the others, whatever they are called."""
-    if all(len(column.values) < _FEWEST_LEVELS for column in columns):
+    if all(len(column.values) < FEWEST_LEVELS for column in columns):
         return []
     scores = np.nan_to_num(Family(columns, states).scores)
     weights = np.random.default_rng(0).integers(1, 1 << 20, scores.shape[1])
@@ -63,7 +63,7 @@ def _sums(columns: list[TextColumn], states: States) -> list[TextColumn]:
         others = np.delete(prints, [*found, suspect])
         ends = np.append(0, others.cumsum())
         summed = prints[suspect] not in others and np.isin(ends + prints[suspect], ends).any()
-        if summed and len(np.unique(scores[suspect])) >= _FEWEST_LEVELS:
+        if summed and len(np.unique(scores[suspect])) >= FEWEST_LEVELS:
             found.append(suspect)
     return [columns[position] for position in found]
 
@@ -74,12 +74,12 @@ def _summing(families: list[Family], columns: list[TextColumn], states: States) 
     sums = np.array([np.nansum(one.scores, axis=0) for one in parts])
     in_families = [column for one in families if len(one.columns) > 2 for column in one.columns]
     found = []
-    for column in TextTable("", columns).without(*in_families).columns:
-        if len(column.values) < _FEWEST_LEVELS:
+    for column in excluding(columns, in_families):
+        if len(column.values) < FEWEST_LEVELS:
             continue
         total = sampled_scores(column, states)
         given = ~np.isnan(total)
-        if len(np.unique(total[given])) < _FEWEST_LEVELS or given.sum() < 20:
+        if len(np.unique(total[given])) < FEWEST_LEVELS or given.sum() < 20:
             continue
         others = [at for at, one in enumerate(parts) if column.name not in one.names]
         fitting: list[tuple[int, ...]] = []

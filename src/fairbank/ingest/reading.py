@@ -10,11 +10,10 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from fairbank.core import limits
 from fairbank.core.arrays import Floats, Ints
 from fairbank.core.errors import SETTINGS_FILE, InputError, Problem, Problems, listed, quoted
 from fairbank.core.files import path_from, sha256
-from fairbank.core.sitting import Responses, Sitting
+from fairbank.core.sitting import Sitting
 from fairbank.core.spelling import name_key
 from fairbank.ingest import groups
 from fairbank.ingest.answers import States
@@ -35,7 +34,7 @@ from fairbank.ingest.formats import Source, duplicate_columns
 from fairbank.ingest.headers import is_personal, names_for
 from fairbank.ingest.idle import as_labels, idle_columns, idle_marking, idle_roles
 from fairbank.ingest.item_columns import is_wanted, unlike_papers, unmatched_items, with_items_only
-from fairbank.ingest.item_table import ItemSpec, check_item_count, own_answers, read_items
+from fairbank.ingest.item_table import ItemSpec, check_item_count, read_items
 from fairbank.ingest.keys import (
     agreed_keys,
     as_items_table,
@@ -44,21 +43,11 @@ from fairbank.ingest.keys import (
     with_headers_as_ids,
     with_version_keys,
 )
-from fairbank.ingest.layouts import OF_MARKS, read_responses
+from fairbank.ingest.layouts import read_responses
 from fairbank.ingest.layouts.matrix import ResponseFile, ResponseMatrix
 from fairbank.ingest.layouts.wide import by_candidate
-from fairbank.ingest.marks import two_digit_codes, with_maps
-from fairbank.ingest.schemes import markings, with_truth_values, with_value_labels
-from fairbank.ingest.scoring import Answered, score
+from fairbank.ingest.marking import marked_responses
 from fairbank.ingest.totals import check_total, file_totals
-from fairbank.ingest.versions import (
-    by_version,
-    source_files,
-    undeclared_versions,
-    unlike_versions,
-    version_columns,
-    versions_in,
-)
 from fairbank.settings import Files, Settings, suggestion
 
 _UNDESCRIBED = ItemSpec("")
@@ -108,10 +97,8 @@ def _read(settings: Settings, files: SittingFiles, problems: Problems) -> Sittin
     groupings = tuple(groups.groupings(columns, cohort.kept, settings, problems))
     used = [item for item in contents.items if item.status != "discounted"]
     totals = list(file_totals(cohort, contents.items))
-    stacked = source_files(cohort)
     headers = [paper.table.names for paper in cohort.papers]  # the papers are about to give up their items
-    answered = _answered(cohort, used, settings, files.name)
-    items, responses, notes = _scored(answered, cohort, stacked, files, settings, problems)
+    items, responses, notes = marked_responses(cohort, used, files, settings, problems)
     problems.extend(_matching_problems(items, settings, files.name))
     problems.raise_any()
     forms = None if forms is None else np.unique(forms[cohort.kept], return_inverse=True)[1].astype(np.int32)
@@ -156,43 +143,6 @@ def _has_versions(contents: Contents) -> bool:
     return in_files or any(item.keys for item in contents.items)
 
 
-def _scored(
-    answered: list[Answered],
-    cohort: Cohort,
-    stacked: TextColumn | None,
-    files: SittingFiles,
-    settings: Settings,
-    problems: Problems,
-) -> tuple[pd.DataFrame, Responses, list[str]]:
-    """The items, their responses, and warnings. `stacked`: each candidate's file, where several have the same items."""
-    notes = [note for paper in cohort.papers for note in paper.notes]
-    if all(paper.layout in OF_MARKS for paper in cohort.papers if paper.layout) and not settings.responses_are:
-        settings = settings.model_copy(update={"responses_are": "scores"})
-    answered, idle = with_maps(answered, settings)
-    if files.only:
-        problems.extend(idle)
-    else:  # another sitting may have the item
-        notes += [f"Under [marks], {problem.rule}" for problem in idle]
-    problems.extend(two_digit_codes(answered))
-    if any(paper.layout == "strings" for paper in cohort.papers):  # which has dealt with its forms
-        return *score(answered, markings(answered, settings)), notes
-    own = next((paper.versions.name for paper in cohort.papers if paper.versions), None)
-    versions, file = None, answered[0].file
-    if own or settings.same_questions is not None or any(one.item.keys for one in answered):
-        if name := own or settings.form:
-            versions = versions_in(name, cohort)
-        elif stacked and settings.same_questions is False and not version_columns(cohort):
-            versions = stacked
-            notes.append(f"No form is named, so each file is a version with its own items: {listed(stacked.texts)}.")
-        answered = by_version(answered, versions, settings)
-    items, responses = score(answered, markings(answered, settings))
-    if versions and settings.same_questions is None:
-        problems.extend(unlike_versions(list(items["item_id"]), responses, versions, file))
-    elif settings.same_questions is None:
-        problems.extend(undeclared_versions(list(items["item_id"]), responses, cohort, stacked, settings))
-    return items, responses, notes
-
-
 def _set_aside(contents: Contents) -> Iterator[str]:
     if names := dict.fromkeys(name for paper in contents.papers for name in paper.set_aside):
         yield f"These columns of the responses were not taken as items: {listed(names, 20)}."
@@ -230,29 +180,6 @@ def _choose_candidates(
     external = groups.external_scores(columns[settings.external_score], cohort.kept, cohort.papers[-1].table.file)
     cohort.leave_out(np.isnan(external), "No external score")
     return external
-
-
-def _answered(cohort: Cohort, items: list[ItemSpec], settings: Settings, sitting: str) -> list[Answered]:
-    """The kept candidates' cells for each item. They are moved out of the papers, not copied."""
-    kept, states = np.flatnonzero(cohort.kept), States(settings)
-    if not len(kept):
-        rule = f"No candidate is left: {'; '.join(cohort.left_out).lower()}."
-        raise InputError(Problem(rule, "Check the files.", sitting))
-    if len(kept) * len(items) > limits.RESPONSES:
-        rule = f"It has more responses than the limit of {limits.RESPONSES:,}."
-        raise InputError(Problem(rule, "Split it.", sitting))
-    cells = cohort.take_items({name_key(item.item_id) for item in items})
-    answered = []
-    for item in items:
-        if name_key(item.item_id) in cells:
-            file, column = cells[name_key(item.item_id)]
-            own = own_answers(item, column)
-            one = Answered(item, file, column, states.in_column(column, own), lambda row: cohort.who(int(kept[row])))
-            one = with_value_labels(one)
-            answered.append(with_truth_values(one) if settings.responses_are == "options" else one)
-    if not any(one.item.status == "scored" for one in answered):
-        raise InputError(Problem("No item is scored.", "Check the status column of the items table.", sitting))
-    return answered
 
 
 def _matching_problems(items: pd.DataFrame, settings: Settings, sitting: str) -> Iterator[Problem]:

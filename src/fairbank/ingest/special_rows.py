@@ -52,7 +52,7 @@ def without_special_rows(
                 summaries[row] = (ids.cell(row) if ids else "") or f"{label} {row}"
         elif label != "key" or not _is_candidate(rest, row, ids, settings, roll):
             keys[row] = key_row(rest, row, settings)
-    if len({tuple(map(label_key, (one.columns[1].cell(at) for at in range(len(one))))) for one in keys.values()}) > 1:
+    if len({tuple(map(label_key, one.columns[1].cells())) for one in keys.values()}) > 1:
         raise table.refusal("It has several rows of keys, which differ.", "Keep one, or give each version a file.")
     rows = np.delete(np.arange(len(table)), [*keys, *summaries])
     return table.take(rows), next(iter(keys.values()), None) or None, tuple(summaries.values())

@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import chdtrc
 
-from fairbank.core.arrays import Bools, Floats, Ints
+from fairbank.core.arrays import Bools, Floats, Ints, evenly_spaced
 from fairbank.core.errors import SETTINGS_FILE, InputError, Problem, listed, quoted
 from fairbank.core.sitting import FIRST_ANSWER, NOT_PRESENTED, OMITTED, Responses
 from fairbank.core.spelling import label_key, name_key
@@ -166,8 +166,8 @@ def _unlike(
 
     Unless they are `declared` versions, they may differ in ability, and in the items that they were given.
     """
-    step = -(-len(versions.index) // _SAMPLE)
-    own, codes = versions.index[::step], responses.codes[:, ::step]
+    sample = evenly_spaced(len(versions.index), _SAMPLE)
+    own, codes = versions.index[sample], responses.codes[:, sample]
     sizeable = np.flatnonzero(np.bincount(own) >= _FEWEST)
     if len(sizeable) < 2:
         return None

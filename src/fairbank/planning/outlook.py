@@ -27,7 +27,7 @@ OUTLOOK: Table = (
     Column(
         "method",
         "text",
-        "The test that the figures are for: latent where it decided most verdicts, else wald under the mrcp policy, else sibtest",
+        "The test that decided most verdicts: sibtest, latent or, under the mrcp policy, wald",
     ),
     Column("power", "number", "The median test's power to find the reference gap; 0 for an untestable item"),
     Column("share_powered", "number", "The share of the tests that have the power wanted"),

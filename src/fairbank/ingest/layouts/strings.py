@@ -19,14 +19,12 @@ from fairbank.core.arrays import Bools, Codes, Ints
 from fairbank.core.errors import Problem, listed, quoted
 from fairbank.core.spelling import label_key, name_key
 from fairbank.ingest.cells import TextColumn, TextTable, recode, strings
-from fairbank.ingest.headers import EMAIL, names_for
+from fairbank.ingest.headers import ANSWER_STRINGS, EMAIL, SHORTEST_STRING, names_for
 from fairbank.ingest.item_table import form_column
 from fairbank.ingest.layouts.matrix import ResponseFile, ResponseMatrix, first_attempts
 from fairbank.ingest.versions import marked_by_row
 
 _ENEM = re.compile(r"txrespostas?(\w*)")
-_ANSWERS = ("responses", "answers", "response string", "answer string", "response", "resp")
-_FEWEST_ITEMS = 5
 _LANGUAGE = 5  # ENEM's key has this many items in English, then as many in Spanish. TP_LINGUA says which were taken
 _NOT_PRESENTED = 0  # in place of a character
 
@@ -58,9 +56,9 @@ def _tests(file: ResponseFile) -> list[_Test]:
         for column in table.columns
         if (match := _ENEM.fullmatch(name_key(column.name))) and (keys := table.find([f"TX_GABARITO_{match[1]}"]))
     ]
-    answers = table.find(named.response or _ANSWERS)
+    answers = table.find(named.response or ANSWER_STRINGS)
     keys = table.without(answers).find((*names_for("key", named), "keys", "key string"))
-    if not tests and answers and keys and pc.max(pc.utf8_length(keys.values)).as_py() >= _FEWEST_ITEMS:
+    if not tests and answers and keys and pc.max(pc.utf8_length(keys.values)).as_py() >= SHORTEST_STRING:
         return [_Test("", answers, keys, form_column(table, file.settings))]
     return tests
 
@@ -106,7 +104,7 @@ def _chosen(file: ResponseFile, tests: list[_Test]) -> list[_Test]:
 def _notes(file: ResponseFile, tests: list[_Test]) -> Iterator[str]:
     if file.settings.same_questions is None and not any(item.positions for item in file.items):
         for test in tests:
-            if (count := len(_forms(file, test)[0])) > 1:
+            if (count := len(_forms(test)[0])) > 1:
                 yield (
                     f"Each of the {count} forms in {quoted(test.answers.name)} has its own items, since a position may "
                     "hold different questions. To test a question on all its candidates, give an items table with "
@@ -114,7 +112,7 @@ def _notes(file: ResponseFile, tests: list[_Test]) -> Iterator[str]:
                 )
 
 
-def _forms(file: ResponseFile, test: _Test) -> tuple[list[str], Ints]:
+def _forms(test: _Test) -> tuple[list[str], Ints]:
     """Their labels, and each row's among them, or -1 for an absence. Without labels, each key is a form."""
     sat = ~test.answers.blank_values()[test.answers.index]
     forms = (test.forms or test.keys).mapped(str.upper)
@@ -127,7 +125,7 @@ def _forms(file: ResponseFile, test: _Test) -> tuple[list[str], Ints]:
 
 def _items(file: ResponseFile, test: _Test) -> Iterator[tuple[TextColumn, str]]:
     """Each item's cells, and its key. If it has several keys, the cells are marked here."""
-    labels, forms = _forms(file, test)
+    labels, forms = _forms(test)
     answers, keys = _characters(file, test, forms >= 0)
     same = file.settings.same_questions or len(labels) == 1
     placed = any(item.positions for item in file.items)

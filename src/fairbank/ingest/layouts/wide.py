@@ -5,7 +5,7 @@ import pyarrow.compute as pc
 
 from fairbank.core.errors import listed, quoted
 from fairbank.ingest.cells import TextColumn, TextTable, holds_names, identifies, recode
-from fairbank.ingest.headers import EMAIL, names_for
+from fairbank.ingest.headers import ANSWER_STRINGS, EMAIL, SHORTEST_STRING, names_for
 from fairbank.ingest.item_table import check_item_count
 from fairbank.ingest.layouts.matrix import ResponseFile, ResponseMatrix
 from fairbank.ingest.special_rows import without_special_rows
@@ -13,8 +13,6 @@ from fairbank.settings import Settings
 
 _EDGE = 3  # columns, among which an id would be
 _GLANCE = 100  # rows
-_STRING_NAMES = ("responses", "answers", "response string", "answer string", "response", "resp")
-_FEWEST_ITEMS = 5
 
 
 def read(file: ResponseFile) -> ResponseMatrix:
@@ -46,11 +44,11 @@ def _refuse_long(table: TextTable, settings: Settings) -> None:
 
 def _with_strings_split(table: TextTable) -> TextTable:
     """The items are named Q1, Q2 and so on."""
-    if (cells := table.find(_STRING_NAMES)) is None:
+    if (cells := table.find(ANSWER_STRINGS)) is None:
         return table
     lengths = pc.utf8_length(cells.values).to_numpy()[cells.index]
     width = int(np.bincount(lengths).argmax())
-    if width < _FEWEST_ITEMS or np.mean(lengths == width) < 0.5:
+    if width < SHORTEST_STRING or np.mean(lengths == width) < 0.5:
         return table
     check_item_count(width, table.file)
     if len(odd := np.flatnonzero((lengths != width) & (lengths > 0))):
