@@ -70,7 +70,9 @@ def read_items(table: TextTable, settings: Settings, folder: Path, problems: Pro
     cells, rest = _by_role(table, settings)
     columns = _option_columns(rest.without(*(rest.find([name]) for name in settings.scale.columns)))
     listing, rest = table.find(names_for("options", settings.columns)), rest.without(*columns.values())
-    options, shown = (_options(columns, listing, cells["key"], table, read) for read in (_texts, _shown))
+    options = shown = _options(columns, listing, cells["key"], table, _texts)
+    if any(isinstance(column, FormattedColumn) for column in (listing, *columns.values())):
+        shown = _options(columns, listing, cells["key"], table, _shown)
     del cells["options"]
     cells["key"] = _with_key_na(cells["key"], table.find(names_for("key", settings.columns)), options)
     cells["stem"] = [with_pictures(text, folder, settings.folder) for text in cells["stem"]]

@@ -82,10 +82,11 @@ def summarise(paper: Paper, ids: Sequence[str], n_given: Ints, doubted: Bools, m
 def _markings(paper: Paper, indicators: Indicators) -> list[str]:
     """A right-or-wrong item is the same item whatever its weight."""
     tops, available = paper.max_score[indicators.items], paper.available[indicators.items]
-    earned = np.split(indicators.marks, indicators.first_level[1:])
+    lowest, second = (indicators.marks[indicators.first_level + step] for step in (0, 1))
+    plain = np.isclose(lowest, 0) & np.isclose(second, tops)
     return [
-        "" if np.allclose(marks[:2], [0, top]) else f"{top - width:g} to {top:g}"
-        for marks, top, width in zip(earned, tops, available, strict=True)
+        "" if is_plain else f"{top - width:g} to {top:g}"
+        for is_plain, top, width in zip(plain, tops, available, strict=True)
     ]
 
 
