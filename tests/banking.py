@@ -1,9 +1,11 @@
 """What the bank's and the panel's tests share: a small office with an exam, a bank and simulated reviewers."""
 
 import json
+import pickle
 import re
 import runpy
 import sys
+from copy import deepcopy
 from functools import cache
 from pathlib import Path
 from unittest.mock import patch
@@ -16,6 +18,7 @@ from fairbank import InputError, api, cli, ingest, simulate
 from fairbank.analysis.sitting_results import analyse_sitting
 from fairbank.bank import record_audit
 from fairbank.bank.store.opening import locate
+from fairbank.core.files import sha256
 from fairbank.results import Manifest, Results
 from fairbank.settings import load_settings
 
@@ -43,6 +46,17 @@ def exam(seed=1, item_seed=1, **design):
 
 
 PLANTED = exam().truth.query("planted").item_id.tolist()
+
+
+_ANALYSED = {}
+
+
+def analysed(sitting, settings):
+    """Most tests record the same few sittings, so each is analysed once. Where the office lies makes no difference."""
+    key = sha256(pickle.dumps(sitting)), repr(settings.model_dump(exclude={"bank", "folder"}))
+    if key not in _ANALYSED:
+        _ANALYSED[key] = analyse_sitting(sitting, settings)
+    return deepcopy(_ANALYSED[key])
 
 
 def benchmark(name):
@@ -91,7 +105,7 @@ class Office:
     def analyse(self):
         settings = self.settings
         sittings = [ingest.read_sitting(settings, files) for files in ingest.find_sittings(settings)]
-        results = Results.concat([analyse_sitting(sitting, settings) for sitting in sittings])
+        results = Results.concat([analysed(sitting, settings) for sitting in sittings])
         return settings, results, Manifest.of(settings, inputs={sitting.name: sitting.sources for sitting in sittings})
 
     def audit(self):

@@ -1,5 +1,6 @@
 """Run by test_hazards.py in a process of its own, so that it can fork cheaply and safely."""
 
+import gc
 import itertools
 import os
 import pickle
@@ -17,6 +18,7 @@ from fairbank.bank.store import Transaction
 
 
 def fork(work):
+    gc.freeze()  # or a child's first collection would copy all of this process's memory
     if child := os.fork():
         return child
     try:
