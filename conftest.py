@@ -1,10 +1,17 @@
 """What the tests and the docstrings' examples share."""
 
+import gc
 from pathlib import Path
 
 import pytest
 
 SOURCE = Path(__file__).parent / "src"
+# Their examples are costly, so test_demo.py and test_validation.py run them as part of their own work.
+RUN_BY_TESTS = {"fairbank.api.simulations.run_demo", "fairbank.validation.study.run_validation"}
+# These wait for servers and the clock, which costs nothing while the other workers still have tests.
+FIRST = {"test_schedule.py", "test_flow.py"}
+
+gc.set_threshold(100_000)  # as the command line does
 
 
 def pytest_ignore_collect(collection_path):
@@ -12,6 +19,13 @@ def pytest_ignore_collect(collection_path):
     if collection_path.suffix == ".py" and not collection_path.name.startswith("test_"):
         return not (collection_path.is_relative_to(SOURCE) and b">>>" in collection_path.read_bytes()) or None
     return None
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(items):
+    items[:] = [item for item in items if item.name not in RUN_BY_TESTS]
+    items.sort(key=lambda item: item.path.name not in FIRST)
+    gc.freeze()  # what is loaded by now stays, so no collection need go through it again
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -1,8 +1,10 @@
 import csv
+import doctest
 import io
 import os
 import shutil
 import subprocess
+from contextlib import chdir
 from pathlib import Path
 
 import pytest
@@ -51,12 +53,26 @@ def require():
     return find
 
 
+@pytest.fixture(scope="session")
+def run_example():
+    """Runs the example in a function's docstring, in the given folder."""
+
+    def run(function, folder):
+        (example,) = doctest.DocTestFinder().find(function, globs={})
+        with chdir(folder):
+            failed, attempted = doctest.DocTestRunner(verbose=False).run(example)
+        assert attempted
+        assert not failed
+
+    return run
+
+
 @pytest.fixture(scope="module")
 def browser(require):
     """Per module, because Playwright keeps an event loop running, which would disturb Prefect."""
     from playwright.sync_api import sync_playwright
 
-    program = require("chromium")
+    program = require("chromium-headless-shell")  # the same engine without windows, at a third of the cost
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=program)
 

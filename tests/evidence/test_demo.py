@@ -6,18 +6,12 @@ import pandas as pd
 import pytest
 from typer.testing import CliRunner
 
-from fairbank import InputError, run_audit
+from fairbank import InputError, api, run_audit
 from fairbank.bank import current_view
 from fairbank.cli import app
 from fairbank.demo.programme import Detection, prepare
 from fairbank.results import Results
 from fairbank.settings import load_settings
-
-
-def run_demo(out):
-    result = CliRunner().invoke(app, ["demo", "--direct", "--out", str(out)], catch_exceptions=False)
-    assert result.exit_code == 0, result.output
-    return result.output
 
 
 def contents(folder):
@@ -26,9 +20,12 @@ def contents(folder):
 
 @pytest.fixture(scope="module")
 def demo(tmp_path_factory):
-    out = tmp_path_factory.mktemp("demo")
+    out = tmp_path_factory.mktemp("evidence") / "demo"  # the folder that the docstring's example names
+    out.mkdir()
     (out / "notes.txt").write_text("mine")
-    return out, run_demo(out)
+    result = CliRunner().invoke(app, ["demo", "--direct", "--out", str(out)], catch_exceptions=False)
+    assert result.exit_code == 0, result.output
+    return out, result.output
 
 
 def test_it_has_the_shape_of_the_mrcp_study(demo):
@@ -81,11 +78,12 @@ def test_it_does_not_offer_packs_whose_key_is_lost(demo, tmp_path):
         prepare(out)
 
 
-def test_a_second_run_gives_the_same_results_and_keeps_the_packs(demo):
+def test_a_second_run_gives_the_same_results_and_keeps_the_packs(demo, run_example):
     out, _ = demo
     packs, results = contents(out / "packs"), (out / "results.csv").read_bytes()
     assert sum(path.suffix == ".html" for path in packs) == 3
-    run_demo(out)
+    run_example(api.run_demo, out.parent)
+    assert [path.name for path in out.parent.iterdir()] == ["demo"]
     assert (contents(out / "packs"), (out / "results.csv").read_bytes()) == (packs, results)
     assert (out / "notes.txt").read_text() == "mine"
     assert not list(out.rglob("*.kept-*"))

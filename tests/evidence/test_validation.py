@@ -98,8 +98,18 @@ def test_a_test_that_gives_no_result_is_not_flattered():
     assert found(run, "p", "uniform").value == 1 / 3
 
 
-def test_validate_writes_a_page_that_shows_every_target(tmp_path, monkeypatch, browser):
+def test_validate_writes_a_page_that_shows_every_target(tmp_path, monkeypatch, browser, run_example):
     monkeypatch.setattr(study, "QUICK_DIVISOR", 1000)
+    monkeypatch.setattr(power_paper.Trial, "batch_size", 6)  # so that there are still batches to join
+    run_study, studies = study._run_study, {}
+
+    def run_once(full, seed, progress):
+        """The command and the docstring's example ask for the same study."""
+        if (full, seed) not in studies:
+            studies[full, seed] = run_study(full, seed, progress)
+        return studies[full, seed]
+
+    monkeypatch.setattr(study, "_run_study", run_once)
     result = CliRunner().invoke(app, ["validate", "--out", str(tmp_path)], catch_exceptions=False)
     saved = json.loads((tmp_path / "validation.json").read_text())
     assert f"of {len(saved['targets'])} targets met" in result.output
@@ -111,3 +121,5 @@ def test_validate_writes_a_page_that_shows_every_target(tmp_path, monkeypatch, b
     assert page.locator("#tables .badge").all_inner_texts() == ["agrees"] * 80
     assert page.locator("svg.chart").count() == 5
     assert page.evaluate("document.documentElement.scrollWidth") == 380
+
+    run_example(study.run_validation, tmp_path)

@@ -1,5 +1,6 @@
 """On PYTHONPATH, this makes every Python process note and refuse any use of the network beyond loopback."""
 
+import gc
 import ipaddress
 import os
 import sys
@@ -35,5 +36,6 @@ def watch(event, arguments):
 
 
 sys.modules["uvloop"] = None  # its sockets would go unseen
+gc.set_threshold(100_000)  # as the command line does, since Prefect and Dask then load much sooner
 sys.addaudithook(watch)
 note(f"started {' '.join(sys.orig_argv[1:3])!r}")
