@@ -48,6 +48,7 @@ nav:
       - Tutorial: tutorial.md
       - Coming from difR: difr.md
   - Manual:
+      - site.md
       - files.md
       - exports.md
       - settings.md

@@ -70,7 +70,7 @@ def main():
     with tempfile.TemporaryDirectory() as name, sync_playwright() as playwright:
         folder = Path(name)
         outcome = run_audit(write_inputs(folder / "inputs", bank=None), folder / "first", direct=True)
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium-headless-shell"))
         for times in (1, 8, 72) if large else (1,):
             measure(repeated(outcome.results, times), outcome.manifest, folder / "out", browser, demo=times == 1)
 

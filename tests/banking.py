@@ -109,7 +109,7 @@ class Office:
         return settings, results, Manifest.of(settings, inputs={sitting.name: sitting.sources for sitting in sittings})
 
     def audit(self):
-        return record_audit(*self.analyse())
+        return record_audit(*self.analyse())[0]
 
     def declare(self, answer):
         """Adds the line that the bank's refusal gives."""

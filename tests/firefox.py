@@ -91,7 +91,9 @@ class Firefox:
         """By the keyboard, after whatever is there."""
         self.click(selector)
         keys = [{"type": way, "value": key} for key in text.replace("\n", "\ue007") for way in ("keyDown", "keyUp")]
-        self.send("input.performActions", context=self.context, actions=[{"type": "key", "id": "keys", "actions": keys}])
+        self.send(
+            "input.performActions", context=self.context, actions=[{"type": "key", "id": "keys", "actions": keys}]
+        )
 
     def set_input_files(self, selector, paths):
         self.send("input.setFiles", context=self.context, element=self._element(selector), files=list(map(str, paths)))

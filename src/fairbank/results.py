@@ -42,7 +42,8 @@ TABLES: dict[str, Table] = {
     "measurement": measurement.MEASUREMENT,
 }
 _CONTENTS = "tables.json"
-_IN_EVERY_FOLDER = list(TABLES)[: list(TABLES).index("warnings") + 1]  # so a new table goes after these
+_IN_EVERY_FOLDER = [name for name in list(TABLES)[: list(TABLES).index("warnings") + 1] if name != "scale"]
+"""The first release's tables, whose folders have no list of them. So a new table goes after these."""
 
 
 @dataclass(frozen=True)
@@ -97,8 +98,8 @@ class Results:
 
 
 def load_table(path: Path, table: Table) -> pd.DataFrame:
-    """Columns that were added since it was saved are blank, and such a table is empty."""
-    saved = pd.DataFrame() if table is whole_paper.SCALE and not path.exists() else pd.read_parquet(path)
+    """Columns that were added since it was saved are blank."""
+    saved = pd.read_parquet(path)
     return conform({c.name: saved[c.name] if c.name in saved else [BLANKS[c.kind]] * len(saved) for c in table}, table)
 
 

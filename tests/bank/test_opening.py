@@ -13,7 +13,7 @@ from sqlalchemy import MetaData, inspect
 
 from banking import Office
 from fairbank import InputError, api
-from fairbank.bank import check_bank, current_view
+from fairbank.bank import check_bank
 from fairbank.bank.store import open_bank, opening
 from searching import assert_searches_agree
 
@@ -163,7 +163,7 @@ def test_sittings_of_an_earlier_format_give_no_drift_until_audited_again(either,
     either.set("sittings/c", "sittings/*")
     drift = api.run_audit(either.toml, tmp_path / "out", direct=True).results.drift
     assert drift.verdict.tolist() == ["stable"] * 60
-    assert current_view(either.settings).changes == []
+    assert api.bank_status(either.toml).changes == []
 
 
 def test_checking_leaves_an_older_bank_as_it_is(office):
@@ -176,7 +176,7 @@ def test_checking_leaves_an_older_bank_as_it_is(office):
 def test_a_stored_format_1_bank_and_return_open_whole(either, tmp_path):
     restore(office := either, STORED)
     assert_exports_as_stored(office, STORED, tmp_path / "export.csv")
-    view = current_view(office.settings)
+    view = api.bank_status(office.toml)
     assert [panel.state for panel in view.panels] == ["closed", "open"]
     assert [reuse.sittings for reuse in view.reuses] == [["c"]]
     with open_bank(office.settings) as store:

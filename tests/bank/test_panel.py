@@ -15,9 +15,8 @@ from hypothesis import strategies as st
 from PIL import Image, PngImagePlugin
 
 from banking import PLANTED, SOUND, UNFAIR, answer, codes_in, exam
-from fairbank import InputError
+from fairbank import InputError, api
 from fairbank.api import create_panel
-from fairbank.bank import current_view
 from fairbank.bank.store.rows import Answer, Flag
 from fairbank.core.pictures import redrawn
 from fairbank.core.questions import ShownQuestion
@@ -110,7 +109,7 @@ def test_the_thirds_design_is_balanced_and_scores_the_sorting(office):
     sorted_out = {code: SOUND | {"guess": third.get(item, "(neither)")} for code, item in office.key().items()}
     assert office.run("panel", "collect", answer(created.packs[0], sorted_out)) == 0
     assert office.run("panel", "unblind", "--out", office.folder) == 0
-    findings = current_view(office.settings).panels[0].findings
+    findings = api.bank_status(office.toml).panels[0].findings
     assert (findings.sorted_right, findings.sorting_p) == (1, pytest.approx(1 / 6))
 
 
@@ -164,7 +163,7 @@ def test_returns_are_checked(either, capsys):
     assert either.run("panel", "unblind", "--out", either.folder, "--partial") == 0
     assert "Panel 2 is closed" in collect(second, whole, "--panel", "2")[1]
     assert either.run("panel", "cancel", "1") == 0
-    assert current_view(either.settings).open_panels == []
+    assert api.bank_status(either.toml).open_panels == []
     assert open_panel(either).packs == []
     assert open_panel(either, again=True).n_flagged == 2
 

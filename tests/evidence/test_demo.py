@@ -7,11 +7,9 @@ import pytest
 from typer.testing import CliRunner
 
 from fairbank import InputError, api, run_audit
-from fairbank.bank import current_view
 from fairbank.cli import app
 from fairbank.demo.programme import Detection, prepare
 from fairbank.results import Results
-from fairbank.settings import load_settings
 
 
 def contents(folder):
@@ -67,7 +65,7 @@ def test_a_flag_on_the_wrong_contrast_is_not_a_find():
 
 def test_the_reports_warn_of_the_panel_that_is_open(demo):
     out, printed = demo
-    assert current_view(load_settings(out / "inputs")).open_panels == [1]
+    assert api.bank_status(out / "inputs").open_panels == [1]
     assert all("Panel 1 is open" in (out / page).read_text() for page in ("report.html", "analyst.html"))
     assert "A panel is open" in printed
 

@@ -1,6 +1,7 @@
 """Who may see and do what."""
 
 import re
+import shutil
 import socket
 import ssl
 import subprocess
@@ -127,7 +128,12 @@ def test_no_address_gives_candidates_files_or_anything_outside(site, tmp_path):
         (report.folder / name).symlink_to(target)
     names = "results.csv", "flagged.html", "manifest.json", "saved%2Ftests.parquet", "..%2F..%2Fexam%2Faudit.toml"
     asked = [f"/reports/{report.key}/{name}" for name in names]
-    asked += ["/exam/sittings/May/responses.csv", f"{site.exam}/sitting?name=../..", "/exams/..%2Foutside", "/exams/%00"]
+    asked += [
+        "/exam/sittings/May/responses.csv",
+        f"{site.exam}/sitting?name=../..",
+        "/exams/..%2Foutside",
+        "/exams/%00",
+    ]
     assert {site.officer.get(path).status for path in asked} == {404}
     candidate = responses.read_text().splitlines()[1].partition(",")[0]
     for path in ("", "/sittings", "/sitting?name=May", "/settings"):
@@ -204,20 +210,21 @@ def test_another_address_needs_tls(given, rule):
         Listening(**{"host": "127.0.0.1", "port": 0} | given).check()
 
 
-def test_the_command_serves_with_tls_writes_nothing_and_logs_no_link(audited, tmp_path, require):
+def test_the_command_serves_with_tls_adds_no_file_and_logs_no_link(audited, tmp_path, require):
     cert, key = tmp_path / "cert.pem", tmp_path / "key.pem"
     subject = ["-subj", "/CN=test", "-addext", "subjectAltName=IP:127.0.0.1", "-keyout", key, "-out", cert]
     making = [require("openssl"), "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes"]
     subprocess.run([*making, *subject], check=True, capture_output=True)
-    before = files_in(audited)
-    with command(audited, "--tls-cert", cert, "--tls-key", key, "--name", "Registrar") as process:
+    folder = shutil.copytree(audited, tmp_path / "office")
+    before = files_in(folder).keys()
+    with command(folder, "--tls-cert", cert, "--tls-key", key, "--name", "Registrar") as process:
         officer = Visitor(process.entrance, verify=ssl.create_default_context(cafile=cert))
         assert re.search("Registrar.*Simulated exam.*2 questions flagged", officer.first.text)
         assert re.search("HttpOnly.*SameSite=lax; Secure", officer.first.response.history[0].headers["set-cookie"])
         assert officer.get(f"{process.entrance}x").status == 401
         process.terminate()
         assert process.entrance.rpartition("/")[2] not in "".join(process.communicate())
-    assert files_in(audited) == before
+    assert files_in(folder).keys() == before
 
 
 def test_behind_a_proxy_the_links_have_its_address(tmp_path):

@@ -62,7 +62,9 @@ def test_two_officers_a_command_and_a_schedule_work_at_once(request, tmp_path, d
     with served(tmp_path) as site, served(tmp_path) as other:
         officers, exam = (site.officer, other.officer), site.officer.exam("Simulated exam")
         forms = [one.get(f"{exam}/panels").form("Open the panel") for one in officers]
-        opened = together(*(lambda o=o, f=f: o.send(f, reviewers="First") for o, f in zip(officers, forms, strict=True)))
+        opened = together(
+            *(lambda o=o, f=f: o.send(f, reviewers="First") for o, f in zip(officers, forms, strict=True))
+        )
         assert sorted(page.status for page in opened) == [200, 400]
         reviewer = Reviewer(next(page.handed_links["First"] for page in opened if page.status == 200))
         forms = [one.get(f"{exam}/question?id={PLANTED[0]}").form("Record") for one in officers]

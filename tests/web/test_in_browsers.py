@@ -27,7 +27,7 @@ class Tab:
     def shows(self, words):
         def look():
             with suppress(Exception):  # between two pages
-                return self.evaluate(f"document.readyState == 'complete' && document.body.innerText.includes({json.dumps(words)})")
+                return words in self.evaluate("document.readyState == 'complete' ? document.body.innerText : ''")
 
         eventually(look, 120)
 
@@ -37,7 +37,9 @@ class Tab:
         faults = "found => found.violations.map(one => [one.id, one.nodes[0].html])"
         assert self.evaluate(f"(() => {{ {AXE_SCRIPT}\n; return axe.run().then({faults}) }})()") == []
         assert self.evaluate("document.documentElement.scrollWidth <= innerWidth")
-        assert self.evaluate("performance.getEntriesByType('resource').every(one => one.name.startsWith(location.origin))")
+        assert self.evaluate(
+            "performance.getEntriesByType('resource').every(one => one.name.startsWith(location.origin))"
+        )
 
     def values(self, selector, name):
         return self.evaluate(f"[...document.querySelectorAll({json.dumps(selector)})].map(one => one.{name})")
@@ -80,7 +82,7 @@ def test_from_an_export_to_a_withdrawal(request, tmp_path, name):
         exam = tab.evaluate("location.origin + location.pathname")
         tab.click("a.primary")
         tab.shows("Q018")
-        tab.goto(tab.evaluate("location.href").replace("report.html", "analyst.html#question=Q018"))
+        tab.goto(tab.evaluate("location.href").replace("report.html", "analyst.html#question=Q018&in=spring&by=group"))
         tab.shows("[Simulated]")
 
         tab.goto(f"{exam}/panels")
@@ -124,7 +126,11 @@ def test_from_an_export_to_a_withdrawal(request, tmp_path, name):
     out = api.run_audit(toml, tmp_path / "out", direct=True).out
     api.decide(toml, "Q018", "withdraw", by="First officer", reason="Panel 1")
     assert next(folder.glob("my-exam/reports/2*/results.csv")).read_bytes() == (out / "results.csv").read_bytes()
-    assert api.export_bank(folder / "my-exam").drop(columns="decided").equals(api.export_bank(toml).drop(columns="decided"))
+    assert (
+        api.export_bank(folder / "my-exam")
+        .drop(columns="decided")
+        .equals(api.export_bank(toml).drop(columns="decided"))
+    )
 
 
 def test_a_reviewers_page_keeps_what_could_not_be_sent_and_shows_a_conflict(chromium, panel):

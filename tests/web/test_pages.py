@@ -35,7 +35,9 @@ def test_an_audit_adds_a_report_and_earlier_and_scheduled_ones_stay_listed(site)
 
 
 def test_a_failed_audit_shows_its_problems_and_stores_none(site):
-    Office(site.toml.parent).responses("May", lambda table: table.assign(candidate_id=["Twice"] * 2 + [*table.candidate_id[2:]]))
+    Office(site.toml.parent).responses(
+        "May", lambda table: table.assign(candidate_id=["Twice"] * 2 + [*table.candidate_id[2:]])
+    )
     site.officer.submit(site.exam, "Run the audit")
     assert re.search('failed, and added no report.*"Twice" has 2 rows', site.officer.settled(site.exam).text)
     assert "The last audit failed" in site.officer.get("/").text
@@ -113,5 +115,9 @@ def test_a_bad_plan_is_refused_in_the_forms_own_words(empty, query):
 
 
 def test_every_command_that_the_site_rewords_is_still_in_a_message(request):
-    source = "".join(path.read_text("utf-8") for path in request.config.rootpath.glob("[sf]*/fairbank*/**/*.py") if path.name != "site.py")
+    source = "".join(
+        path.read_text("utf-8")
+        for path in request.config.rootpath.glob("[sf]*/fairbank*/**/*.py")
+        if path.name != "site.py"
+    )
     assert [words for words in _COMMANDS if words not in source] == []

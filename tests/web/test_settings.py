@@ -133,7 +133,10 @@ def test_the_previews_figures_are_those_of_the_files(site):
 def test_a_form_cannot_undo_a_change_that_it_never_showed(site):
     forms = [site.officer.settled(f"{site.exam}/settings{page}").form("Save and check") for page in ("", "/text")]
     site.toml.write_text(theirs := f"pass_mark = 15\n{site.toml.read_text()}")
-    for refused in (site.officer.send(forms[0], title="Mine"), site.officer.send(forms[1], text=f"# Mine\n{COMMENTED}")):
+    for refused in (
+        site.officer.send(forms[0], title="Mine"),
+        site.officer.send(forms[1], text=f"# Mine\n{COMMENTED}"),
+    ):
         assert "Someone else has changed the settings" in refused.text
     assert "# Mine" in refused.text
     assert site.toml.read_text() == theirs

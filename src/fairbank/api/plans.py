@@ -10,6 +10,7 @@ from typing import Any
 
 from fairbank import planning
 from fairbank.core.errors import InputError
+from fairbank.core.thresholds import WANTED_POWER
 from fairbank.planning.arguments import refusal
 from fairbank.planning.effect_sizes import convert
 from fairbank.planning.expected_counts import n_anchors
@@ -143,7 +144,7 @@ def plan_power(proposal: Proposal, *, n_reference: int, n_focal: int) -> Plannin
     return _worded("power", asdict(found) | {"n_reference": n_reference, "n_focal": n_focal}, proposal, design)
 
 
-def plan_sample_size(proposal: Proposal, *, power: float = 0.8, focal_share: float = 0.5) -> PlanningAnswer:
+def plan_sample_size(proposal: Proposal, *, power: float = WANTED_POWER, focal_share: float = 0.5) -> PlanningAnswer:
     """How many candidates it takes to reveal an effect.
 
     Parameters:
@@ -167,7 +168,9 @@ def plan_sample_size(proposal: Proposal, *, power: float = 0.8, focal_share: flo
     return _worded("n", asdict(found), proposal, design)
 
 
-def plan_detectable_effect(proposal: Proposal, *, n_reference: int, n_focal: int, power: float = 0.8) -> PlanningAnswer:
+def plan_detectable_effect(
+    proposal: Proposal, *, n_reference: int, n_focal: int, power: float = WANTED_POWER
+) -> PlanningAnswer:
     """The smallest effect that groups of these sizes reveal.
 
     Parameters:

@@ -165,7 +165,7 @@ def record(settings: Settings, results: Results, manifest: Manifest, engine: Eng
     The results gain their drift here, since it is against the bank's sittings if there is a bank.
     """
     if settings.bank is not None:
-        view, drift = engine.run("Recording", partial(bank.record_with_drift, settings, results, manifest))
+        view, drift = engine.run("Recording", partial(bank.record_audit, settings, results, manifest))
         return replace(results, drift=drift), view
     if len(results.sittings) > 1:
         results = replace(results, drift=engine.run("Linking", partial(bank.drift_within, settings, results, manifest)))

@@ -1,9 +1,7 @@
 from .arrivals import identify as identify
 from .drafts import check_draft as check_draft
 from .drift import drift_within as drift_within
-from .ledger import current_view as current_view
 from .recording import check_arrivals as check_arrivals
 from .recording import forget as forget
 from .recording import record_audit as record_audit
-from .recording import record_with_drift as record_with_drift
 from .store import check_bank as check_bank

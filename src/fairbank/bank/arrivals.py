@@ -16,6 +16,7 @@ from fairbank.analysis.overlap import Fingerprint, fingerprint
 from fairbank.analysis.pooling import ESTIMATES, FIGURES, FLAGS, is_biased
 from fairbank.bank.identity import Figures, Identity
 from fairbank.bank.store.rows import Row
+from fairbank.core import pictures
 from fairbank.core.files import digest, sha256
 from fairbank.core.sitting import Sitting
 from fairbank.core.spelling import label_key, name_key
@@ -25,7 +26,6 @@ from fairbank.matching.paper import Paper
 from fairbank.results import Manifest, Results
 from fairbank.settings import Group, Settings
 
-MAX_IMAGE_BYTES = 20 << 20
 ITEM_COLUMNS = ["item_id", "key", "stem", "options", "image", "status", "topic", "n_given", "facility"]
 RESULT_COLUMNS = [
     "n_reference",
@@ -136,7 +136,7 @@ def _responses(files: SittingFiles | None, inputs: Mapping[str, str]) -> str:
 def _image_digest(path: Path) -> str | None:
     """A picture that cannot be had does not stop an audit. A panel that needs it says so."""
     try:
-        usable = path.is_file() and path.stat().st_size <= MAX_IMAGE_BYTES
+        usable = path.is_file() and path.stat().st_size <= pictures.MAX_BYTES
         return sha256(path) if usable else None
     except OSError:
         return None

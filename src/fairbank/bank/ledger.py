@@ -6,13 +6,12 @@ The database refuses to change or delete a decision: a mistake is put right by a
 from collections.abc import Iterable, Iterator
 from difflib import get_close_matches
 
-from fairbank.bank.store import Transaction, open_bank
+from fairbank.bank.store import Transaction
 from fairbank.bank.store.statements import Ids
 from fairbank.bank.view import UNDECIDED, BankView, Decision, Evidence, QuestionHistory, Reuse, Review, Superseded
 from fairbank.core.errors import InputError, Problem, quoted
 from fairbank.core.formats import listing
 from fairbank.core.spelling import name_key
-from fairbank.settings import Settings
 
 
 class Ledger:
@@ -94,7 +93,9 @@ def history_of(store: Transaction, item_id: str) -> QuestionHistory:
     ledger = Ledger(store, [item_id])
     evidence = store.evidence(item_id)
     latest = max((one.question for one in evidence or ledger.decisions), default=1)
+    standing = {one.number: ledger.on(item_id, one.number) for one in store.versions([item_id])}
     return QuestionHistory(
+        statuses={number: decision.status if decision else UNDECIDED for number, decision in standing.items()},
         item_id=item_id,
         status=next((decision.status for decision in ledger.standing() if decision.question == latest), UNDECIDED),
         superseded=store.superseded(item_id),
@@ -114,12 +115,6 @@ def known_id(store: Transaction, item_id: str) -> str:
     near = [known[key] for key in get_close_matches(name_key(item_id), known, n=1)]
     remedy = f'Did you mean "{near[0]}"?' if near else "fairbank bank search finds its questions."
     raise InputError(Problem(f"The bank has no question {quoted(item_id)}.", remedy))
-
-
-def current_view(settings: Settings) -> BankView:
-    """The latest audit, with panels and decisions as they are now."""
-    with open_bank(settings) as store:
-        return view_of(store, store.latest_audit(settings.title))
 
 
 def view_of(store: Transaction, audit: int) -> BankView:

@@ -36,13 +36,11 @@ def check_arrivals(settings: Settings, arriving: Sequence[Identity]) -> None:
     match(arriving, [one.identity for one in held], settings.sitting_is)
 
 
-def record_audit(settings: Settings, results: Results, manifest: Manifest) -> BankView:
-    """Adds the audit's sittings to the bank, superseding what it held of them, and pools the evidence again."""
-    return record_with_drift(settings, results, manifest)[0]
+def record_audit(settings: Settings, results: Results, manifest: Manifest) -> tuple[BankView, pd.DataFrame]:
+    """Adds the audit's sittings to the bank, superseding what it held of them, and pools the evidence again.
 
-
-def record_with_drift(settings: Settings, results: Results, manifest: Manifest) -> tuple[BankView, pd.DataFrame]:
-    """Also gives the audit's table of DRIFT, against all the bank's earlier sittings."""
+    Gives the bank as it then is, and the audit's table of DRIFT against all the earlier sittings.
+    """
     arrivals = describe(settings, results, manifest)  # before the bank is locked
     with open_bank(settings, "create") as store:
         audit = _record(store, arrivals, results.calibrations, manifest, settings.sitting_is)

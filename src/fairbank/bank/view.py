@@ -9,7 +9,7 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict
 
-from fairbank.core.formats import listing, number, probability
+from fairbank.core.formats import listing, number, plural, probability
 from fairbank.core.thresholds import BETA
 from fairbank.settings import Design
 
@@ -259,6 +259,14 @@ class QuestionHistory(Grounds):
     """Each decision, with what it rested on."""
     drift: list[Drift] = []
     """For each sitting after the id's first."""
+    statuses: dict[int, str] = {}
+    """By version."""
+
+    @property
+    def current_versions(self) -> dict[int, str]:
+        """The latest of each question to have this id, with what tells it from the others."""
+        current = {one.version: one.which for one in self.evidence if one.is_current}
+        return current or {max(self.statuses): ""}
 
     @property
     def several(self) -> bool:
@@ -445,3 +453,8 @@ class DraftCheck:
     @property
     def blocked(self) -> set[str]:
         return {concern.item_id for concern in self.concerns if concern.blocks}
+
+    def __str__(self) -> str:
+        blocked = plural(len(self.blocked), "question")
+        verdict = f"{blocked} must not be set" if self.blocked else "none has a decision against it"
+        return f"The draft has {plural(self.n_questions, 'question')}: {verdict}."

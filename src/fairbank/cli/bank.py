@@ -169,9 +169,7 @@ def check(
 ) -> None:
     """Check a draft paper for withdrawn, flagged and drifted questions before it is sat."""
     found = api.check_paper(path, draft)
-    blocked = plural(len(found.blocked), "question")
-    verdict = f"{blocked} must not be set" if found.blocked else "none has a decision against it"
-    say(f"The draft has {plural(found.n_questions, 'question')}: {verdict}.")
+    say(found)
     if found.unknown:
         say(f"Not in the bank, so not checked: {listing(found.unknown)}.")
     rows = ((one.item_id, "do not set" if one.blocks else "note", one.text) for one in found.concerns)

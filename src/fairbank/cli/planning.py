@@ -13,6 +13,7 @@ from typer import Argument, Option, Typer
 from fairbank import api
 from fairbank.cli.terminal import as_flags, console, say, show_table
 from fairbank.core.formats import number, percent, printable
+from fairbank.core.thresholds import WANTED_POWER
 
 app = Typer()
 
@@ -103,7 +104,11 @@ def power(
 
 @_proposal_command(DesignFlags, EffectFlags, MethodFlags)
 def sample_size(
-    proposal: "api.Proposal", power: Wanted = 0.8, focal_share: Share = 0.5, json: AsJson = False, plot: Plot = None
+    proposal: "api.Proposal",
+    power: Wanted = WANTED_POWER,
+    focal_share: Share = 0.5,
+    json: AsJson = False,
+    plot: Plot = None,
 ) -> None:
     """How many candidates it takes to reveal an effect."""
     _show(api.plan_sample_size(proposal, power=power, focal_share=focal_share), json, plot)
@@ -114,7 +119,7 @@ def detectable(
     proposal: "api.Proposal",
     n_reference: NReference,
     n_focal: NFocal,
-    power: Wanted = 0.8,
+    power: Wanted = WANTED_POWER,
     json: AsJson = False,
     plot: Plot = None,
 ) -> None:
@@ -130,7 +135,9 @@ def convert(proposal: "api.Proposal", focal_share: Share = 0.5, json: AsJson = F
 
 @app.command(rich_help_panel="Planning")
 def more_data(
-    out: Annotated[Path, Argument(help="A finished audit's output folder.")], power: Wanted = 0.8, json: AsJson = False
+    out: Annotated[Path, Argument(help="A finished audit's output folder.")],
+    power: Wanted = WANTED_POWER,
+    json: AsJson = False,
 ) -> None:
     """How many more candidates or sittings each contrast of an audit needs."""
     needed = api.more_data(out, power=power)

@@ -15,6 +15,8 @@ from fairbank.ingest.formats import SUFFIXES, Source
 from fairbank.ingest.layouts.winsteps import anchor_files, data_files, is_control_file
 from fairbank.settings import Files, Settings, suggestion
 
+_NO_INPUT = re.compile(r"^[.~]|\.(sqlite3?|db)$|-(wal|shm|journal)$", re.IGNORECASE)
+
 
 @dataclass(frozen=True)
 class SittingFiles:
@@ -84,9 +86,9 @@ def natural_order(paths: Iterable[Path]) -> list[Path]:
 
 
 def visible_files(folder: Path) -> list[Path]:
-    """Without hidden files and the locks that office programs leave."""
+    """Without hidden files, office programs' locks, or banks: to open one would drop this process's locks on it."""
     try:
-        return natural_order(path for path in folder.iterdir() if path.name[0] not in ".~" and path.is_file())
+        return natural_order(path for path in folder.iterdir() if not _NO_INPUT.search(path.name) and path.is_file())
     except OSError:
         return []
 

@@ -11,7 +11,7 @@ from typing import Any, Generic, TypeVar
 
 from fairbank import api, ingest
 from fairbank.audit.execution import Fault, attempt
-from fairbank.core.errors import InputError, Problem
+from fairbank.core.errors import SETTINGS_FILE, InputError, Problem
 from fairbank.core.progress import Progress
 from fairbank.draft.preview import Preview, preview
 from fairbank.ingest.folders import SittingFiles as SittingFiles
@@ -100,8 +100,8 @@ def last_saved(exam: Exam, sittings: list[SittingFiles]) -> float:
 
 
 def _inputs(files: SittingFiles) -> list[Path]:
-    """With those that no setting names yet. A bank may lie among them, and changes of its own accord."""
-    beside = (path for path in visible_files(files.folder) if path.suffix.lower() in ingest.formats.SUFFIXES)
+    """With those that no setting names yet."""
+    beside = (path for path in visible_files(files.folder) if path.name != SETTINGS_FILE)
     return list(dict.fromkeys([*files.paths, *beside]))
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fairbank.bank.ledger import Ledger
+from fairbank.bank.ledger import Ledger, reviewed
 from fairbank.bank.store import Transaction
 from fairbank.bank.store.rows import Flag, PanelChoices, PanelQuestion
 from fairbank.bank.view import Evidence
@@ -35,8 +35,8 @@ def shortlist(store: Transaction, audit: int | None, panel: PanelSettings, *, ag
     raised = [one for one in store.flagged_evidence(audit) if one.is_flagged]
     flags = due = [one for one in raised if not one.is_held]
     if not again:
-        reviewed = {(one.item_id, one.version) for one in store.reviews() if one.n_answers and one.role == "flagged"}
-        due = [one for one in Ledger(store).awaiting(flags) if (one.item_id, one.version) not in reviewed]
+        settled = reviewed(store.reviews())
+        due = [one for one in Ledger(store).awaiting(flags) if (one.item_id, one.version) not in settled]
     crossing = _crossing(store, due)
     direct = {(one.item_id, one.version) for one in due if not one.explained_by}
     for one in (one for one in due if not one.explained_by or (one.item_id, one.version) not in direct):

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from scipy.special import chdtri, chndtrinc, ndtr, ndtri
 
 from fairbank.core.arrays import Floats
+from fairbank.core.thresholds import WANTED_POWER
 from fairbank.planning.arguments import Figure, common_shape, one_of, plain, probability, refusal, within
 from fairbank.planning.effect_sizes import Effect, check_room, convert, curves_differ, gap_floor, shift_for_beta, solve
 from fairbank.planning.expected_counts import NoResultError, beta_se_and_statistic
@@ -183,7 +184,7 @@ def power(
 def sample_size(
     design: Design,
     *,
-    power: ArrayLike = 0.8,
+    power: ArrayLike = WANTED_POWER,
     focal_share: ArrayLike = 0.5,
     method: Method = "sibtest",
     alpha: ArrayLike = 0.05,
@@ -241,7 +242,7 @@ def detectable_effect(
     *,
     n_reference: ArrayLike,
     n_focal: ArrayLike,
-    power: ArrayLike = 0.8,
+    power: ArrayLike = WANTED_POWER,
     method: Method = "sibtest",
     alpha: ArrayLike = 0.05,
     tests: ArrayLike = 1,

@@ -26,7 +26,7 @@ Handler = Callable[[Visit], Response | Done]
 H = TypeVar("H", bound=Handler)
 Who = Role | Literal["anyone"]
 
-OFFICERS: Collection[Who] = ("officer",)
+OFFICERS: tuple[Who] = ("officer",)
 REMEMBER_SECONDS = 900  # for so long a form is not acted on again, and its outcome can be seen
 _MOST_FIELDS = 5_000
 

@@ -4,13 +4,14 @@ import gc
 import getpass
 import os
 import secrets
+import signal
 import socket
 import ssl
 import sys
 import threading
 import webbrowser
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from ipaddress import ip_address
@@ -27,6 +28,7 @@ from starlette.responses import Response
 from starlette.routing import Route
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from fairbank import api
 from fairbank.audit.execution import attempt
 from fairbank.core.errors import InputError, Problem
 from fairbank.core.rendering import environment
@@ -131,14 +133,16 @@ def application(site: Site, host: str = "127.0.0.1") -> ASGIApp:
 def running(site: Site) -> Iterator[None]:
     """Puts right whatever a kill left undone, and at the end stops any audit that the site started."""
     finish_upload(site.office)
-    try:
-        with site.reviews.banking():
+    with api.serving_banks(), site.reviews.banking():
+        try:
             yield
-    finally:
-        site.runs.stop()
+        finally:
+            site.runs.stop()
 
 
-def serve(folder: Path, where: Listening, *, name: str | None, browser: bool, direct: bool, announce: Callable[[str], None]) -> None:
+def serve(
+    folder: Path, where: Listening, *, name: str | None, browser: bool, direct: bool, announce: Callable[[str], None]
+) -> None:
     """Until Ctrl-C or SIGTERM. `announce` is given the sign-in link."""
     office = Office(folder)
     where.check()
@@ -146,7 +150,9 @@ def serve(folder: Path, where: Listening, *, name: str | None, browser: bool, di
         site = Site(office, where.address(listener.getsockname()[1]), direct=direct)
         config = _configured(application(site, where.name), where)
         secret = site.links.issue(name or getpass.getuser(), "officer")
-        with running(site):
+        if sys.platform != "win32" and signal.getsignal(signal.SIGHUP) == signal.SIG_DFL:  # its terminal is closed
+            signal.signal(signal.SIGHUP, lambda *_: signal.raise_signal(signal.SIGTERM))
+        with suppress(KeyboardInterrupt), running(site):
             announce(site.link_to(secret))
             threading.Thread(target=attempt, args=[partial(_warm_up, site)], daemon=True).start()
             if browser:  # other users of this computer can read a browser's command line, so it gets a stand-in

@@ -84,7 +84,8 @@ def settings_page(visit: Visit) -> Response:
         sitting=name,
         preview=preview,
         conclusions=[
-            (one, _is_followed(one, values, preview.is_scored), setting_in(values, one.setting) is not None) for one in preview.conclusions
+            (one, _is_followed(one, values, preview.is_scored), setting_in(values, one.setting) is not None)
+            for one in preview.conclusions
         ],
         check=check,
         findings=findings,

@@ -229,8 +229,8 @@ def comparisons(contrasts: tuple[Contrast, ...], groups: dict[str, dict[str, int
 
 def changed_fields(form: Mapping[str, str], values: dict[str, Any]) -> dict[str, Any]:
     """A field that is sent back as it was shown leaves its line alone."""
-    sent = {one: form.get(name, "") for name, one in FIELDS.items() if name in form or one.kind == "tick"}
-    return {one.setting: one.value(text) for one, text in sent.items() if text.strip() != one.shown(values).strip()}
+    sent = [(one, form.get(name, "")) for name, one in FIELDS.items() if name in form or one.kind == "tick"]
+    return {one.setting: one.value(text) for one, text in sent if text.strip() != one.shown(values).strip()}
 
 
 def changed_contrasts(form: Mapping[str, str], shown: list[Comparison]) -> ContrastChanges:

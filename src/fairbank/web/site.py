@@ -39,7 +39,7 @@ _COMMANDS = {
     "“fairbank check” describes": "its settings page describes",
     "See fairbank bank history": "See its evidence",
     "See fairbank bank status": "See the bank's list of sittings",
-    "fairbank bank export lists its questions": "Search the bank for it",
+    "fairbank bank search finds its questions": "Search the bank for it",
     "with fairbank bank forget": "under “Take a sitting out of the bank”",
     "use fairbank panel cancel": "cancel it",
     "fairbank panel status lists the panels": "See the list of panels",
