@@ -9,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fairbank import api
+from fairbank.core.errors import Problem
 from fairbank.office.editing import ContrastChanges, SettingsText
 from fairbank.settings import Settings, load_settings
 from fairbank.web.settings_form import FIELDS
@@ -212,3 +213,24 @@ def test_a_field_is_a_setting_and_offers_all_its_choices(field):
         values = {str(one).lower() for part in get_args(model) for one in get_args(part) or [part]}
         values = {"true", "false"} if bool in get_args(model) else values - {str(type(None)).lower()}
         assert field.choices.keys() - {""} == values - {info.default}
+
+
+@pytest.mark.parametrize(
+    ("remedy", "settings"),
+    [
+        ("Add it, or add a candidates table and name it under [files] as candidates.", {"files.candidates"}),
+        ("Give its key in the items table (items, under [files]), or its max_score.", {"files.items", "max_score"}),
+        ("If it is not the total of these items, set total = [] under [columns].", {"columns.total"}),
+        (
+            'Say which are, under [columns], as in items = ["Q*"], or the rest as not_items.',
+            {"columns.items", "columns.not_items"},
+        ),
+        (
+            'Check the ids. If it was not for everyone, set form, or blank = "not_presented".',
+            {"form", "blank", "not_presented"},
+        ),
+        ("Correct the form, or the title, of the items in the bank.", set()),
+    ],
+)
+def test_a_remedy_leads_to_the_fields_that_it_names(remedy, settings):
+    assert {one.setting for one in FIELDS.values() if one.is_named_in(Problem("", remedy))} == settings

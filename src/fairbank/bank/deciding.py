@@ -8,8 +8,9 @@ from fairbank.bank.store import Transaction
 from fairbank.bank.view import Action, Decision, Grounds, QuestionHistory
 from fairbank.core.errors import InputError, Problem, Problems
 from fairbank.core.formats import listing
+from fairbank.core.limits import REASON_CHARACTERS
 
-NAME_CHARACTERS, REASON_CHARACTERS = 500, 20_000
+NAME_CHARACTERS = 500
 
 
 def check_decision(action: Action, by: str, reason: str) -> None:

@@ -9,6 +9,7 @@ RESPONSES = 2_000_000_000  # candidates x items in a sitting, at a byte each
 WORKBOOK_BYTES = 512 << 20  # unpacked
 SHEET_CELLS = 20_000_000  # in the rectangle from A1 to the last cell
 SETTINGS_BYTES = 1 << 20
+REASON_CHARACTERS = 20_000  # for a decision, or from a reviewer online
 UPLOAD_BYTES = 2 << 30  # in one upload to the site
 UPLOAD_FILES = 2_000
 FORM_BYTES = 4 << 20  # in any other form

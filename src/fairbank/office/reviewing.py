@@ -20,6 +20,7 @@ from fairbank.audit.execution import Fault, attempt
 from fairbank.bank.store import Transaction, open_bank
 from fairbank.bank.store.rows import Answer
 from fairbank.bank.view import PanelRecord
+from fairbank.core import limits
 from fairbank.core.errors import InputError, Problem
 from fairbank.core.files import sha256, write_file
 from fairbank.core.formats import plural
@@ -262,6 +263,8 @@ def _answer(values: Mapping[str, str], pack: Pack) -> Answer:
         raise _no_such_choice() from None
     if not is_offered(answer, pack.groups, pack.thirds):
         raise _no_such_choice()
+    if len(answer.reason) > limits.REASON_CHARACTERS:
+        raise InputError(Problem(f"A reason has at most {limits.REASON_CHARACTERS:,} characters.", "Shorten it."))
     return answer
 
 

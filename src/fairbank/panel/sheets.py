@@ -5,6 +5,7 @@ A change is never refused. The one that it displaces is kept and shown, until th
 
 from collections.abc import Mapping
 from datetime import datetime
+from typing import Literal
 
 from pydantic import BaseModel
 
@@ -40,7 +41,7 @@ class Entry(BaseModel):
 
 
 class Sheet(BaseModel):
-    fairbank_sheet: int = 1
+    fairbank_sheet: Literal[1] = 1
     thirds: bool
     entries: dict[str, Entry] = {}
     """By the question's code."""

@@ -102,7 +102,7 @@ def run_audit(visit: Visit) -> Done:
 def update_report(visit: Visit) -> Done:
     check_writable(folder := _report(visit).folder)
     api.report_again(folder, settings=visit.exam.path)
-    return Done(visit.at(), "The reports now show the panels and decisions as they stand.")
+    return Done(visit.at(), "The latest report has been written again.")
 
 
 @page(f"/reports/{{report}}/{BOARD_EDITION}", who=["officer", "board"])

@@ -5,6 +5,7 @@ from typing import Any
 
 from starlette.responses import JSONResponse, Response
 
+from fairbank.core.limits import REASON_CHARACTERS
 from fairbank.office.links import Seat
 from fairbank.office.reviewing import PanelClosedError
 from fairbank.panel.sheets import FIELDS, Sheet
@@ -32,9 +33,8 @@ def pack(visit: Visit) -> Response:
     except PanelClosedError:
         return visit.message(_CLOSED, "This panel has closed", "No more answers can be given. Thank you for your help.")
     state = _state(sheet, *(one.code for one in own.questions))
-    return visit.page(
-        "review", pack=own, state=state, device=secrets.token_hex(8), home=visit.link and home_of(visit.link)
-    )
+    home, device = visit.link and home_of(visit.link), secrets.token_hex(8)
+    return visit.page("review", pack=own, state=state, home=home, device=device, longest=REASON_CHARACTERS)
 
 
 @page("/review/{link}/answers", who=["reviewer"])

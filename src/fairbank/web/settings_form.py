@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 import tomlkit
 
@@ -13,7 +13,7 @@ from fairbank.core.spelling import label_key, name_key, number
 from fairbank.office.confinement import setting_in
 from fairbank.office.editing import ContrastChanges
 from fairbank.settings import Contrast
-from fairbank.settings.audit_file import parse_toml
+from fairbank.settings.audit_file import Layout, parse_toml
 from fairbank.settings.sections import as_list
 
 Kind = Literal["text", "number", "list", "table", "tick", "choice"]
@@ -63,18 +63,14 @@ class Field:
         return {"true": True, "false": False}.get(text, text) if self.kind != "text" else text
 
     def is_named_in(self, problem: Problem) -> bool:
-        """Short names are everyday words, so they count only as a remedy writes a setting."""
-        section, key = self.setting.rpartition(".")[0], re.escape(self.key)
-        ways = [rf"(?<!\w){key} = ", rf"\[{key}\]", *([rf"\b{key}\b"] if "_" in key or self.key == "omitted" else [])]
-        named = re.search("|".join(ways), problem.remedy)
+        """Most keys are everyday words, which count only where a remedy writes them as settings."""
+        section, key = self.setting.rpartition(".")[0], self.key
         if section in ("files", "columns"):
-            named = re.search(rf"\b{key}\b", problem.remedy) if f"[{section}]" in problem.remedy or named else None
-            named = (
-                named
-                if "_" in key or {"files": "[columns]", "columns": "[files]"}[section] not in problem.remedy
-                else None
-            )
-        return bool(named) or problem.place == self.setting
+            ways = rf"\[{section}\].*\b(as|as in) {key}\b|\[{section}\] {key}\b|\b{key}(,| = .*) under \[{section}\]"
+        else:
+            ways = rf"\b{key} = |\[{key}\]|\b([Ss]et|under) {key}\b"
+        ways += rf"|\b{key}\b" * ("_" in key)
+        return problem.place == self.setting or bool(re.search(ways, problem.remedy))
 
 
 def _as_toml(value: Any) -> str:
@@ -84,8 +80,8 @@ def _as_toml(value: Any) -> str:
     return holder.as_string()[1:-1]
 
 
-def _choice(setting: str, label: str, hint: str = "", /, usual: str = "", **choices: str) -> Field:
-    return Field(setting, label, "choice", hint, {"": usual, **choices})
+def _choice(setting: str, label: str, /, usual: str, **choices: str) -> Field:
+    return Field(setting, label, "choice", choices={"": usual, **choices})
 
 
 SECTIONS: dict[str, tuple[Field, ...]] = {
@@ -141,7 +137,7 @@ SECTIONS: dict[str, tuple[Field, ...]] = {
         Field("files.items", "File of items"),
         Field("files.keys", "File of keys"),
         Field("files.encoding", "Encoding of text files", hint="Such as cp1250."),
-        Field("layout", "Layout of the responses", hint="Such as wide or long. By default it is recognised."),
+        _choice("layout", "Layout of the responses", usual="Recognised", **{one: one for one in get_args(Layout)}),
         Field("columns.candidate_id", "The column with candidates' ids", "list"),
         Field("columns.item_id", "The column with items' ids", "list"),
         Field("columns.response", "The column with the response", "list", "In a file with a row per response."),

@@ -1,6 +1,6 @@
 // A change is sent with the value that it replaced, so that the site can tell when two devices disagree.
 // Until the site has it, the browser keeps it too, and tries again.
-const { answers, pass, device, seat } = document.body.dataset;
+const { answers, pass, device, seat, longest } = document.body.dataset;
 const PAUSE = 500, RETRY = 3000, LOOK = 20000, PATIENCE = 20000; // milliseconds
 const known = {}; // by code, the answer as the site last gave it
 const unsent = new Map(); // by "code field": its value, what was seen before it, and on which device
@@ -103,6 +103,7 @@ async function sync() {
 
 show(OPENING);
 for (const form of forms) {
+  form.elements.reason.maxLength = longest;
   for (const field of FIELDS) {
     const change = withStore((store) => JSON.parse(store.getItem(keyOf({ code: form.dataset.code, field }))));
     if (change) put(form, field, change.value), unsent.set(`${change.code} ${field}`, change);
