@@ -1,5 +1,6 @@
 """What the site's tests share: a running site, and a visitor who fills in its forms as a browser would."""
 
+import itertools
 import re
 import socket
 import subprocess
@@ -148,13 +149,13 @@ class Reviewer(Visitor):
 
     def __init__(self, link, device="phone"):
         super().__init__(link)
-        self.device, self.seen = device, {}
+        self.device, self.seen, self.turns = device, {}, itertools.count()
         self.codes = re.findall(r'data-code="(\w+)"', self.first.html)
         self.answers, self.token = re.search(r'data-answers="([^"]+)" data-pass="(\w+)"', self.first.html).groups()
 
     def answer(self, code, **values):
         seen = {f"seen.{name}": self.seen.get((code, name), "") for name in values}
-        sent = {"token": self.token, "code": code, "device": self.device, **values, **seen}
+        sent = {"token": self.token, "code": code, "device": self.device, "turn": next(self.turns), **values, **seen}
         response = self.client.post(self.answers, data=sent)
         self.seen |= {(code, name): value for name, value in values.items()}
         return response

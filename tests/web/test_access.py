@@ -46,8 +46,8 @@ def test_every_route_as_each_role_and_as_nobody(panel):
         "link": panel.reviewers[0].answers.split("/")[2],
         "secret": panel.entrance.split("/")[-1],
         "name": "analyst.html",
-        "panel:int": 1,
-        "reviewer:int": 1,
+        "panel": 1,
+        "reviewer": 1,
     }
     assert OPEN_TO.keys() <= {f"{one.method} {one.path}" for one in ROUTES}
     for role, visitor in visitors.items():
@@ -238,3 +238,9 @@ def test_behind_a_proxy_the_links_have_its_address(tmp_path):
             assert "Secure" in cookie
             assert "no exam here yet" in Page(proxy.get("/", headers=headers)).text
             assert proxy.get("/", headers=headers | {"Host": "other.example.org"}).status_code == 400
+
+
+def test_a_reviewer_is_not_told_what_is_wrong_in_the_office(panel):
+    panel.toml.write_text(f"hush = 1\n{panel.toml.read_text()}")
+    page = Visitor(panel.handed["First"]).first
+    assert (page.status, re.search("hush|audit.toml", page.html)) == (503, None)

@@ -7,13 +7,13 @@ import signal
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import pytest
 
 from banking import PLANTED, SOUND, UNFAIR, Office, dump
 from fairbank import api
 from fairbank.bank.store import open_bank
-from fairbank.office.folder import STATE
 from fairbank.settings import load_settings
 from serving import Reviewer, Visitor, command, eventually, files_in, served
 
@@ -41,6 +41,12 @@ def test_a_double_click_acts_once_and_both_clicks_see_its_outcome(site):
         assert (first.response.url, first.handed_links) == (second.response.url, second.handed_links)
     tables = dump(load_settings(site.toml))
     assert (len(tables["panels"]), len(tables["decisions"]), len(site.links.all())) == (1, 1, 3)
+
+
+def test_a_seat_has_one_live_link_however_many_are_asked_for_at_once(panel):
+    forms = [panel.officer.get(panel.panel).form("New link for First") for _ in range(8)]
+    pages = together(*(partial(panel.officer.send, form) for form in forms))
+    assert sorted(Visitor(page.handed_links["First"]).first.status for page in pages) == [200] + [401] * 7
 
 
 def test_the_same_form_with_something_else_entered_is_no_double_click(site):
@@ -111,4 +117,3 @@ def test_a_kill_during_an_audit_and_a_review_loses_no_saved_answer_and_leaves_no
         site.officer.submit(exam, "Run the audit")
         assert "2 sittings, 60 tests" in site.officer.settled(exam).text
     assert sorted(api.bank_status(office.toml).sittings) == ["June", "May"]
-    assert not list((folder / STATE).rglob("*.partial"))

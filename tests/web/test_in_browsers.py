@@ -25,11 +25,16 @@ class Tab:
         return getattr(self.client, name)
 
     def shows(self, words):
+        texts = [""]
+
         def look():
             with suppress(Exception):  # between two pages
-                return words in self.evaluate("document.readyState == 'complete' ? document.body.innerText : ''")
+                texts[0] = self.evaluate("document.readyState == 'complete' ? document.body.innerText : ''")
+            return words in texts[0]
 
-        eventually(look, 120)
+        with suppress(AssertionError):
+            eventually(look, 20)
+        assert words in texts[0], texts[0]
 
     def arrives(self, words):
         """At a page that has these words, and no fault of accessibility or width."""
@@ -151,6 +156,22 @@ def test_a_reviewers_page_keeps_what_could_not_be_sent_and_shows_a_conflict(chro
     api.cancel_panel(panel.toml, 1, discard=True)
     chromium.fill(reason, "Too late")
     chromium.shows("This panel has closed")
+
+
+def test_two_tabs_that_were_both_offline_lose_neither_answer(chromium, panel):
+    code, context = panel.reviewers[0].codes[0], chromium.context
+    context.route("**/answers", lambda route: route.abort())
+    tabs = [context.new_page() for _ in range(2)]
+    for tab in tabs:
+        tab.goto(panel.handed["First"])
+    for tab, words in zip(tabs, ("From one tab", "From the other"), strict=True):
+        tab.fill(f"[data-code={code}] textarea", words)
+        tab.close()
+    context.unroute("**/answers")
+    chromium.goto(panel.handed["First"])
+    chromium.shows("Your earlier answer to “Why?” was: From one tab")
+    assert panel.reviewers[0].state()[code]["answer"]["reason"] == "From the other"
+    eventually(lambda: chromium.evaluate("localStorage.length") == 0)
 
 
 def test_a_decision_can_be_made_by_keyboard_and_printed(chromium, site, printed):

@@ -3,14 +3,17 @@
 import json
 import re
 import shutil
+import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from banking import PLANTED, SOUND, UNFAIR, Office, answer, codes_in, dump
-from fairbank import api
+from fairbank import InputError, api
 from fairbank.bank.store import open_bank
 from fairbank.bank.store.rows import Answer
-from fairbank.panel.sheets import Sheet
+from fairbank.office import reviewing
+from fairbank.panel.sheets import Edit, Sheet
 from fairbank.settings import load_settings
 from serving import Reviewer, eventually
 
@@ -68,13 +71,18 @@ def test_the_bank_follows_what_is_finished_and_an_officer_sees_no_answer(panel):
     assert api.panel_status(panel.toml)[0].awaited == [1, 2]
 
 
-def test_an_answer_is_saved_and_pages_are_shown_while_the_bank_has_another_writer(panel):
+def test_an_answer_is_saved_and_pages_are_shown_while_the_bank_has_another_writer(panel, monkeypatch):
     reviewer, code = panel.reviewers[0], panel.reviewers[0].codes[0]
-    with open_bank(load_settings(panel.toml), "write") as store:
+    waiting, opening = threading.Event(), reviewing.open_bank
+    monkeypatch.setattr(reviewing, "open_bank", lambda *given: (given[1:] and waiting.set()) or opening(*given))
+    with ThreadPoolExecutor() as officer, open_bank(load_settings(panel.toml), "write") as store:
         store.add_audit("Meanwhile", "{}", "")
+        cancelling = officer.submit(panel.officer.submit, panel.panel, "Cancel panel")
+        assert waiting.wait(240)
         assert reviewer.answer(code, **SOUND).status_code == 200
         assert "First 1 of 4" in panel.officer.get(panel.panel).text
         assert not banked(panel)
+    assert "1 reviewer has given answers" in cancelling.result().text
     assert eventually(lambda: banked(panel)) == {(1, code): "retain"}
 
 
@@ -87,15 +95,19 @@ def test_two_devices_that_disagree_are_shown_both_answers_until_one_is_chosen(pa
     assert phone.state()[code]["displaced"] == [["reason", UNFAIR["reason"]]]
     assert phone.state()[code]["answer"]["reason"] == "From the laptop"
     assert "two answers to 1 question" in panel.officer.get(panel.panel).text
-    assert "must choose" in panel.officer.submit(panel.panel, "Unblind the panel").text
+    assert "reviewer 1 has answered 3" in panel.officer.submit(panel.panel, "Unblind the panel").text
+    eventually(lambda: len(banked(panel)) == 7)
+    with pytest.raises(InputError, match="reviewer 1 has answered 3"):
+        api.unblind_panel(panel.toml, out=panel.office.folder)
     phone.answer(code, dismiss="reason", dismissed=UNFAIR["reason"])
     assert "From the laptop" in panel.officer.submit(panel.panel, "Unblind the panel").text
 
 
-def test_a_change_that_saw_the_last_or_is_sent_twice_is_no_conflict():
+def test_a_change_that_saw_the_last_or_arrives_late_or_twice_is_no_conflict_and_undoes_nothing():
     sheet = Sheet(thirds=False)
-    for text, seen, device in (("a", "", "phone"), ("ab", "", "phone"), ("abc", "ab", "pc"), ("abc", "", "phone")):
-        sheet.change("CODE", {"reason": text}, {"reason": seen}, device)
+    edits = ("ab", "", "phone", 2), ("a", "", "phone", 1), ("abc", "ab", "pc", 1), ("ab", "", "phone", 2)
+    for text, seen, device, turn in edits:
+        sheet.change(Edit("CODE", device, {"reason": text}, {"reason": seen}, turn))
     assert (sheet.entry("CODE").typed, sheet.n_conflicts) == (Answer(reason="abc"), 0)
 
 
@@ -110,6 +122,7 @@ def test_a_file_that_differs_from_the_online_answers_is_refused_or_shown_beside_
     upload(panel, file, replace="true")
     state = reviewer.state()[code]
     assert (state["answer"]["recommendation"], dict(state["displaced"])) == ("retain", UNFAIR)
+    reviewer.seen = {(others[0], name): value for name, value in SOUND.items()}
     reviewer.answer(others[0], **UNFAIR)
     eventually(lambda: banked(panel)[1, others[0]] == "withdraw")
     assert banked(panel)[1, code] == "retain"

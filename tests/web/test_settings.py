@@ -234,3 +234,36 @@ def test_a_field_is_a_setting_and_offers_all_its_choices(field):
 )
 def test_a_remedy_leads_to_the_fields_that_it_names(remedy, settings):
     assert {one.setting for one in FIELDS.values() if one.is_named_in(Problem("", remedy))} == settings
+
+
+@pytest.mark.parametrize("edit", [{"edited": {0: {"name": "new"}}}, {"removed": [0]}, {"added": [{"name": "more"}]}])
+@pytest.mark.parametrize(
+    "contrast",
+    [
+        '[contrast]  # header\nname = "a # b"  # inner\n# trailing',
+        'contrast = [{ name = "a" }]  # inline',
+        'contrast.name = "a"  # dotted',
+    ],
+)
+def test_no_comment_is_lost_in_other_styles_of_toml(contrast, edit):
+    text = f'report.organisation = "X"  # ours\nreport.min_count = 5  # few\n{contrast}\n'
+    new = SettingsText(text).changed({"report.organisation": None}, ContrastChanges(**edit))
+    assert comments(new.text) >= comments(text) - {'b"  # inner'}
+    assert new.values["report"] == {"min_count": 5}
+
+
+def test_a_file_from_windows_keeps_its_line_endings_and_its_mark(site):
+    site.toml.write_bytes(before := COMMENTED.replace("\n", "\r\n").encode("utf-8-sig"))
+    save(site, title="Another")
+    assert site.toml.read_bytes() == before.replace(b"Simulated exam", b"Another")
+
+
+def test_a_password_stays_hidden_in_a_comment_in_a_broken_file_and_when_it_is_moved(site):
+    rest, line = site.toml.read_text().partition("\n\n")[2], 'bank = "postgresql://office:open sesame@/bank?host=/none"'
+    for text in (f"# {line}\n{rest}", f"{line}\n= broken\n{rest}", f"{line}\n{rest}"):
+        site.toml.write_text(text)
+        page = site.officer.get(f"{site.exam}/settings/text")
+        assert "sesame" not in page.html + site.officer.settled(f"{site.exam}/settings").html
+    form = page.form("Save and check")
+    moved = site.officer.send(form, text=form.fields["text"].replace("bank =", "title ="))
+    assert ("has been moved" in moved.text, site.toml.read_text()) == (True, text)

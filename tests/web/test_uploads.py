@@ -13,7 +13,7 @@ from fairbank.core import limits
 from fairbank.office import uploads
 from fairbank.office.folder import STATE, Office
 from fairbank.settings import load_settings
-from serving import files_in
+from serving import files_in, served
 
 CONTRAST = '[[contrast]]\nname = "group"\ncolumn = "group"\nreference = ["reference"]\nfocal = ["focal"]\n'
 
@@ -192,3 +192,36 @@ def test_a_kill_at_any_step_leaves_all_of_an_upload_or_none(export, tmp_path, mo
         assert not (copy / STATE / "upload").exists()
     assert states == sorted(states)
     assert set(states) == ({0} if kind == "exam" else {0, 1})
+
+
+def test_a_new_sitting_cannot_make_a_setting_lead_outside(empty, export):
+    toml = f'sittings = ["a/b/20*"]\nfiles.candidates = "../../../people.csv"\n{CONTRAST}'
+    add_exam(empty, {"audit.toml": toml.encode()})
+    refused = empty.officer.submit(f"{empty.officer.exam('New exam')}/sittings", "Upload", export, sitting="June")
+    assert "outside the folder" in refused.text
+    assert list(visible(empty.office.folder)) == ["new-exam/audit.toml"]
+
+
+def test_the_reader_opens_no_file_that_the_guard_did_not_see_named(empty, tmp_path):
+    (tmp_path / "secret.txt").write_text("Confidential words\n")
+    control = f"NI=5\nITEM1=1\nNAME1=6\n; \f&END\nIAFILE={tmp_path / 'secret.txt'}\n&END\n01010 a\n10101 b\n"
+    page = add_exam(empty, {"responses.txt": control.encode(), "audit.toml": CONTRAST.encode()})
+    text = empty.officer.settled(str(page.response.url)).text
+    assert ('no file "secret.txt"' in text, "Confidential words" in text) == (True, False)
+
+
+def test_an_upload_that_can_no_longer_be_finished_is_set_aside_and_the_site_starts(tmp_path, caplog):
+    (tmp_path / STATE / "upload/files/new").mkdir(parents=True)
+    (tmp_path / STATE / "upload/files/new/items.csv").write_text("kept")
+    (tmp_path / STATE / "upload/plan").write_text("renamed/May")
+    with served(tmp_path) as site:
+        assert site.officer.first.status == 200
+    assert "An upload could not be finished" in caplog.text
+    assert b"kept" in files_in(tmp_path / STATE / "set-aside").values()
+
+
+def test_a_sitting_is_taken_out_with_its_pass_mark(site, export):
+    site.officer.submit(f"{site.exam}/sittings", "Upload and check", export, sitting="June")
+    site.toml.write_text(f"{site.toml.read_text()}\n[pass_mark]\nJune = 6\nMay = 15\n")
+    site.officer.submit(f"{site.exam}/sitting?name=June", "Take out June")
+    assert (load_settings(site.toml).pass_mark, api.check(site.toml).problems) == ({"May": 15}, ())

@@ -4,14 +4,12 @@ from os import PathLike
 from pathlib import Path
 
 from fairbank.bank.store import open_bank
-from fairbank.core.errors import InputError, Problem
-from fairbank.core.formats import plural
 from fairbank.panel.creation import CreatedPanel as CreatedPanel
 from fairbank.panel.creation import create_panel as create_panel
 from fairbank.panel.findings import UnblindedPanel as UnblindedPanel
 from fairbank.panel.findings import unblind_panel as unblind_panel
 from fairbank.panel.returns import CollectedReturns as CollectedReturns
-from fairbank.panel.returns import choose_panel, unfinished
+from fairbank.panel.returns import cancel, choose_panel, unfinished
 from fairbank.panel.returns import collect_returns as collect_returns
 from fairbank.settings import load_settings
 
@@ -41,11 +39,4 @@ def cancel_panel(path: str | PathLike[str], panel: int, *, discard: bool = False
         []
     """
     with open_bank(load_settings(Path(path)), "write") as store:
-        found = choose_panel(store, panel)
-        if found.closed:
-            raise InputError(Problem(f"Panel {panel} is closed already.", "fairbank panel status lists the panels."))
-        if found.n_returned and not discard:
-            returns = f"returns from {plural(found.n_returned, 'reviewer')}"
-            remedy = "Close it with fairbank panel unblind `partial=True`, or add `discard=True`."
-            raise InputError(Problem(f"Panel {panel} has {returns}, which would never be reported.", remedy))
-        store.close_panel(found.id, None)
+        cancel(store, choose_panel(store, panel), discard=discard)

@@ -34,23 +34,28 @@ def setting_in(given: dict[str, Any], setting: str) -> Any:
 
 
 def confine(old: dict[str, Any], new: dict[str, Any], exam: Path, top: Path) -> None:
-    """Refuses what `new` adds to `old`. This precedes validation, whose messages would tell which files exist."""
+    """Refuses what `old` did not have. It precedes validation, whose messages would tell which files exist."""
+    known = set(_breaches(old, exam, top))
+    Problems(problem for breach, problem in _breaches(new, exam, top).items() if breach not in known).raise_any()
 
-    def added(setting: str) -> list[str]:
-        known, given = (as_list(setting_in(one, setting)) for one in (old, new))
-        return [str(value) for value in given if value is not None and value not in known]
 
-    problems = Problems(Problem(rule, _BY_HAND, SETTINGS_FILE, key) for key, rule in _FORBIDDEN.items() if added(key))
-    sittings = [exam / str(pattern).replace("**", ".") for pattern in as_list(new.get("sittings", "."))]
+def _breaches(given: dict[str, Any], exam: Path, top: Path) -> dict[tuple[str, str], Problem]:
+    """By setting and value. Where a file's name leads depends on `sittings` too."""
+
+    def values(setting: str) -> list[str]:
+        return [str(value) for value in as_list(setting_in(given, setting)) if value is not None]
+
+    outside = f"It names an address, a hidden file, or a place outside the folder {quoted(top.name)}."
+    found = {(key, value): (rule, _BY_HAND) for key, rule in _FORBIDDEN.items() for value in values(key)}
+    sittings = [exam / pattern.replace("**", ".") for pattern in values("sittings") or ["."]]
     starts = {key: [exam] for key in ("sittings", "bank", "report.logo")} | dict.fromkeys(_FROM_A_SITTING, sittings)
     for setting, folders in starts.items():
-        for name in added(setting):
+        for name in values(setting):
             if not _stays_within(name, folders, top):
-                rule = f"It names an address, a hidden file, or a place outside the folder {quoted(top.name)}."
-                problems.append(Problem(rule, _BY_HAND, SETTINGS_FILE, setting))
+                found[setting, name] = outside, _BY_HAND
             elif setting == "bank" and not name.lower().endswith(_BANK_SUFFIXES):
-                problems.append(Problem("A bank's name ends in .sqlite.", "Rename it.", SETTINGS_FILE, setting))
-    problems.raise_any()
+                found[setting, name] = "A bank's name ends in .sqlite.", "Rename it."
+    return {breach: Problem(*words, SETTINGS_FILE, breach[0]) for breach, words in found.items()}
 
 
 def _stays_within(name: str, folders: list[Path], top: Path) -> bool:

@@ -2,7 +2,8 @@
 
 import copy
 import re
-from collections.abc import Mapping, Sequence
+from codecs import BOM_UTF8
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -14,14 +15,15 @@ from tomlkit.items import AoT, InlineTable, Table
 from fairbank.core import limits
 from fairbank.core.errors import SETTINGS_FILE, InputError, Problem
 from fairbank.core.files import digest, write_file
-from fairbank.office.confinement import confine, confine_matches, setting_in
+from fairbank.office.confinement import confine, confine_matches
 from fairbank.office.folder import Exam, Office
 from fairbank.settings import Settings
 from fairbank.settings.audit_file import parse_toml, read_settings_text, settings_from
 from fairbank.settings.sections import as_list
 
-HIDDEN = "(an address, which the site does not show)"
-_ADDRESSES = ("bank", "notify.webhook", "notify.smtp")  # they may hold a password
+_HIDDEN = "(hidden address {})"
+_ADDRESS = re.compile(r"""(["'])([a-z][\w+.-]*://(?:\\.|(?!\1).)+)|([a-z][\w+.-]*://\S+)""", re.IGNORECASE)
+_STRING_OR_COMMENT = re.compile(r"""(?s:"{3}(?:\\.|.)*?"{3,5}|'{3}.*?'{3,5})|"(?:\\.|[^"\\])*"|'[^']*'|(#.*)""")
 _FROM, _TO = "\0", "\1"  # round what becomes a comment. TOML allows neither
 _STAND_IN = {"name": "-", "column": "-", "continuous": True}
 
@@ -47,19 +49,25 @@ class SettingsText:
         return parse_toml(self.text, SETTINGS_FILE)
 
     @property
-    def addresses(self) -> dict[str, str]:
-        with suppress(InputError):
-            values = {setting: str(setting_in(self.values, setting)) for setting in _ADDRESSES}
-            return {setting: value for setting, value in values.items() if "://" in value}
-        return {}
+    def _addresses(self) -> dict[str, str]:
+        """Those that may hold a password, each with its stand-in. A comment may have one, and so may a broken file."""
+        found = (
+            one[2] or one[3] for line in self.text.splitlines() for one in _ADDRESS.finditer(line) if _is_private(one)
+        )
+        return {address: _HIDDEN.format(number) for number, address in enumerate(dict.fromkeys(found), 1)}
 
     @property
     def masked(self) -> "SettingsText":
-        return self.changed(dict.fromkeys(self.addresses, HIDDEN)) if self.addresses else self
+        return SettingsText(_replaced(self.text, self._addresses))
 
     def unmasked(self, original: "SettingsText") -> "SettingsText":
-        values = self.values
-        return self.changed({key: was for key, was in original.addresses.items() if setting_in(values, key) == HIDDEN})
+        """A stand-in that had moved to the title, say, would put its address on show."""
+        stand_ins, known = {one: address for address, one in original._addresses.items()}, set[str]()
+        with suppress(InputError):
+            known = set(_shown_texts(original.masked.values))
+        if any(one in text for text in set(_shown_texts(self.values)) - known for one in stand_ins):
+            raise InputError(Problem("A hidden address has been moved.", "Put it back, or take it out.", SETTINGS_FILE))
+        return SettingsText(_replaced(self.text, stand_ins))
 
     def settings(self, path: Path) -> Settings:
         """A draft may have no contrast yet."""
@@ -74,8 +82,9 @@ class SettingsText:
             document = tomlkit.parse(self.text if self.text.endswith("\n") else f"{self.text}\n")
             _apply(document, changes, contrasts)
             result = SettingsText(re.sub(f"{_FROM}(.*?){_TO}", _as_comment, document.as_string(), flags=re.DOTALL))
-            if _pruned(result.values) == _pruned(expected):
-                return result
+            if _pruned(result.values) == _pruned(expected):  # tomlkit drops the comments of what it rebuilds
+                lost = (found[1] for found in _STRING_OR_COMMENT.finditer(self.text) if found[1])
+                return SettingsText(result.text + "".join(f"{one}\n" for one in lost if one not in result.text))
         rule = "The form cannot make this change to the file as it is written."
         raise InputError(Problem(rule, "Edit it as text.", SETTINGS_FILE))
 
@@ -97,10 +106,17 @@ def save_settings(office: Office, exam: Exam, edition: str, new: SettingsText) -
             return False
         if old.edition != edition:
             raise stale()
-        _vet(old, new, exam.path, office.folder)
-        path = exam.path.resolve()
-        write_file(path, new.text.encode(errors="replace"), mode=path.stat().st_mode & 0o777)
+        write_settings(office, exam, old, new, exam.path.resolve())
         return True
+
+
+def write_settings(office: Office, exam: Exam, old: SettingsText, new: SettingsText, to: Path) -> None:
+    """If they are fit, and with the permissions, line endings and any byte order mark of the exam's file."""
+    _vet(old, new, exam.path, office.folder)
+    was = exam.path.read_bytes()
+    text = new.text.replace("\n", "\r\n") if b"\r\n" in was else new.text
+    content = text.encode("utf-8-sig" if was.startswith(BOM_UTF8) else "utf-8", errors="replace")
+    write_file(to, content, mode=exam.path.stat().st_mode & 0o777)
 
 
 def stale() -> InputError:
@@ -117,6 +133,27 @@ def _vet(old: SettingsText, new: SettingsText, path: Path, top: Path) -> None:
         settings = old.settings(path)
     confine(values, new.values, path.parent, top)
     confine_matches(settings, new.settings(path), top)
+
+
+def _is_private(address: re.Match[str]) -> bool:
+    """All but a plain web page's."""
+    is_page = re.fullmatch(r"https?://[^@?]+", address[2] or address[3], re.IGNORECASE)
+    return not is_page or "webhook" in address.string.lower()
+
+
+def _replaced(text: str, replacements: dict[str, str]) -> str:
+    for old in sorted(replacements, key=len, reverse=True):
+        text = text.replace(old, replacements[old])
+    return text
+
+
+def _shown_texts(values: dict[str, Any]) -> Iterator[str]:
+    """Every setting that a page or a report could show, each with its name."""
+    for key, value in values.items():
+        if key == "notify" and isinstance(value, dict):
+            yield from (f"{name} = {one}" for name, one in value.items() if name not in ("webhook", "smtp"))
+        elif key != "bank":
+            yield f"{key} = {value}"
 
 
 def _apply(document: Any, changes: Changes, contrasts: ContrastChanges) -> None:
@@ -136,7 +173,7 @@ def _apply(document: Any, changes: Changes, contrasts: ContrastChanges) -> None:
         _take_out(tables, number)
     for new in contrasts.added:
         tables.append({key: value for key, value in new.items() if value is not None})
-    if tables is not document.get("contrast"):
+    if tables is not document.get("contrast") and (contrasts.removed or contrasts.added):
         document["contrast"] = tables
 
 

@@ -1,7 +1,7 @@
 """People's links. A link's secret gives the browser a pass, and only the hash of that is kept."""
 
 import secrets
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Literal
@@ -65,24 +65,25 @@ class Links:
     """A file for each, so that none has to wait for another."""
 
     def __init__(self, office: Office) -> None:
-        self._folder = office.state / "links"
+        self._office, self._folder = office, office.state / "links"
         self._unstored: dict[str, Link] = {}
 
     def issue(self, name: str, role: Role, by: str = "", days: int = USUAL_DAYS, seat: Seat | None = None) -> str:
         """Returns the secret, which can never be read again. A seat's earlier links are revoked."""
         secret, now = secrets.token_urlsafe(32), datetime.now(UTC)
         expires, name = now + timedelta(checked_days(days)), checked_name(name)
-        for earlier in self.all() if seat else ():
-            if earlier.seat == seat and not earlier.revoked:
-                self.revoke(earlier.id)
-        self._keep(
-            Link(id=_hash(pass_of(secret)), name=name, role=role, made=now, made_by=by, expires=expires, seat=seat)
-        )
+        link = Link(id=_hash(pass_of(secret)), name=name, role=role, made=now, made_by=by, expires=expires, seat=seat)
+        with self._office.lock("links") if seat else nullcontext():
+            for earlier in self.all() if seat else ():
+                if seat and earlier.seat and earlier.seat.pack == seat.pack and not earlier.revoked:
+                    self.revoke(earlier.id)
+            self._keep(link)
         return secret
 
     def revoke(self, link_id: str) -> Link | None:
-        if found := next((one for one in self.all() if one.id == link_id), None):
-            self._keep(found.model_copy(update={"revoked": True}))
+        with self._office.lock("links"):
+            if found := next((one for one in self.all() if one.id == link_id), None):
+                self._keep(found.model_copy(update={"revoked": True}))
         return found
 
     def holder(self, browser_pass: str) -> Link | None:

@@ -29,8 +29,8 @@ from fairbank.office.links import Link, Links, Seat
 from fairbank.office.uploads import Upload
 from fairbank.panel.findings import Entry, unblind
 from fairbank.panel.packs import Pack, packs_of
-from fairbank.panel.returns import MAX_BYTES, choose_panel, is_offered
-from fairbank.panel.sheets import Sheet
+from fairbank.panel.returns import MAX_BYTES, cancel, choose_panel, collect, is_offered
+from fairbank.panel.sheets import Edit, Sheet
 
 PAUSE_SECONDS = 1.0  # between two visits to the bank, so that many keystrokes make one transaction
 _RETRY_SECONDS = 10.0
@@ -39,9 +39,12 @@ _PANELS_KEPT = 8
 _log = logging.getLogger(__name__)
 
 
-class PanelClosedError(InputError):
-    def __init__(self) -> None:
-        super().__init__(Problem("This panel has closed.", "No more answers can be given. Thank you for your help."))
+class PanelClosedError(Exception):
+    """Or the bank is no longer the one that the link was made for."""
+
+
+class NotOfferedError(Exception):
+    """The pack has no such question or choice, or allows no reason so long."""
 
 
 @dataclass(frozen=True)
@@ -52,7 +55,7 @@ class Standing:
     link: Link | None  # their latest
     n_finished: int
     n_conflicts: int
-    n_unbanked: int  # finished answers that the bank lacks, or has otherwise
+    n_unbanked: int  # questions on which the bank is behind the sheet
     saved: datetime | None
 
 
@@ -69,22 +72,12 @@ class Reviews:
         with self._turn(seat) as found:
             return found
 
-    def save(
-        self,
-        seat: Seat,
-        code: str,
-        values: Mapping[str, str],
-        seen: Mapping[str, str],
-        device: str,
-        dismissed: tuple[str, str] | None = None,
-    ) -> Sheet:
-        """`seen`: what the device took the fields to hold. `dismissed`: a displaced field and value, to forget."""
+    def save(self, seat: Seat, edit: Edit) -> Sheet:
         with self._turn(seat) as (pack, sheet):
-            given = _answer(values, pack)
-            if all(one.code != code for one in pack.questions):
-                raise _no_such_choice()
-            sheet.change(code, {field: getattr(given, field) for field in values}, seen, device)
-            sheet.entry(code).displaced = [one for one in sheet.entry(code).displaced if one != dismissed]
+            given = _answer(edit.values, pack)
+            if all(one.code != edit.code for one in pack.questions):
+                raise NotOfferedError
+            sheet.change(replace(edit, values={name: getattr(given, name) for name in edit.values}))
             sheet.saved = datetime.now().astimezone()
             self._write(seat, sheet)
         self._due.add((seat.exam, seat.panel))
@@ -94,7 +87,7 @@ class Reviews:
     @contextmanager
     def _turn(self, seat: Seat) -> Iterator[tuple[Pack, Sheet]]:
         if (exam := self._office.exam(seat.exam)) is None:
-            raise InputError(Problem("This panel's exam has been moved.", "Ask the exam office for a new link."))
+            raise InputError(Problem("This panel's exam has been moved.", "Make new links."))
         with self._office.lock(seat.pack):
             with open_bank(exam.settings) as store:
                 if not store.is_open(seat.panel) or seat not in _seats(store, exam, seat.panel):
@@ -116,13 +109,13 @@ class Reviews:
     def standings(self, exam: Exam, panel: int) -> tuple[PanelRecord, list[Standing]]:
         with open_bank(exam.settings) as store:
             record, seats, banked = choose_panel(store, panel), _seats(store, exam, panel), store.answers(panel)
-        links, found = {link.seat: link for link in self._links.all()}, []
+        links, found = {link.seat.pack: link for link in self._links.all() if link.seat}, []
         for seat in seats:
             theirs = banked.get(seat.reviewer, {})
             sheet = self._read(seat, record.design == "thirds", theirs)
             finished = sheet.finished
-            unbanked = sum(theirs.get(code) != answer for code, answer in finished.items()) if sheet.saved else 0
-            found.append(Standing(seat, links.get(seat), len(finished), sheet.n_conflicts, unbanked, sheet.saved))
+            unbanked = sum(theirs.get(code) != finished.get(code) for code in sheet.entries) if sheet.saved else 0
+            found.append(Standing(seat, links.get(seat.pack), len(finished), sheet.n_conflicts, unbanked, sheet.saved))
         return record, found
 
     def pack(self, exam: Exam, panel: int, reviewer: int) -> Pack | None:
@@ -136,27 +129,26 @@ class Reviews:
         """The online answers go first, so that a file which differs from them is refused as any other would be."""
         if not uploads:
             raise InputError(Problem("No file was chosen.", "Choose the .json files that the reviewers sent back."))
-        with self._settled(exam, panel), TemporaryDirectory() as scratch:
+        with TemporaryDirectory() as scratch:
             files = [Path(scratch, f"{number}.json") for number in range(len(uploads))]
             for file, upload in zip(files, uploads, strict=True):
                 file.write_bytes(upload.content.read(MAX_BYTES + 1))
-            done = api.collect_returns(exam.path, files, panel=panel, partial=partial, replace=replace)
+            with self._settled(exam, panel) as (store, _):
+                done = collect(store, choose_panel(store, panel), files, partial=partial, replace=replace)
         return _under_their_names(done, {file.name: one.name for file, one in zip(files, uploads, strict=True)})
 
     def unblind(self, exam: Exam, panel: int, *, partial: bool) -> None:
-        with self._settled(exam, panel):
-            record, standings = self.standings(exam, panel)
-            if (torn := [one for one in standings if one.n_conflicts]) and not (partial or record.closed):
-                rule = (
-                    f"{plural(len(torn), 'reviewer has', 'reviewers have')} two answers to a question, and must choose."
-                )
-                raise InputError(Problem(rule, "To go on with the later ones, add `partial=True`."))
-            with open_bank(exam.settings, "write") as store:
-                unblind(store, choose_panel(store, panel), partial=partial)
+        with self._settled(exam, panel) as (store, _):
+            unblind(store, choose_panel(store, panel), partial=partial)
 
     def cancel(self, exam: Exam, panel: int, *, discard: bool) -> None:
-        with self._settled(exam, panel):
-            api.cancel_panel(exam.path, panel, discard=discard)
+        with self._settled(exam, panel) as (store, sheets):
+            if not discard and (begun := sum(bool(sheet.entries) for sheet in sheets.values())):
+                rule = (
+                    f"{plural(begun, 'reviewer has', 'reviewers have')} given answers, which would never be reported."
+                )
+                raise InputError(Problem(rule, "Unblind the panel instead, or add `discard=True`."))
+            cancel(store, choose_panel(store, panel), discard=discard)
 
     def result(self, exam: Exam, panel: int) -> tuple[PanelRecord, list[Entry]] | None:
         """None unless it has been unblinded."""
@@ -165,15 +157,22 @@ class Reviews:
             return unblind(store, record) if record.findings else None
 
     @contextmanager
-    def _settled(self, exam: Exam, panel: int) -> Iterator[None]:
-        """Within the block the bank has every saved answer, and no other can be saved."""
-        with open_bank(exam.settings) as store:
-            seats = _seats(store, exam, panel)
-        with ExitStack() as locks:
-            for name in (_banking(exam.key, panel), *(seat.pack for seat in seats)):
-                locks.enter_context(self._office.lock(name))
-            self._bank(exam.key, panel)
-            yield
+    def _settled(self, exam: Exam, panel: int) -> Iterator[tuple[Transaction, dict[Seat, Sheet]]]:
+        """A transaction that has every saved answer. No other can be saved until it is committed.
+
+        The bank is waited for first, or the reviewers would wait for it too.
+        """
+        with self._office.lock(_banking(exam.key, panel)), ExitStack() as locks:
+            with open_bank(exam.settings, "write") as store:
+                for seat in _seats(store, exam, panel):
+                    locks.enter_context(self._office.lock(seat.pack))
+                sheets = self._sheets(store, exam, panel)
+                _deposit(store, panel, sheets)
+                yield store, sheets
+                _deposit(store, panel, sheets)
+            for seat, sheet in sheets.items():
+                if sheet.saved:
+                    self._write(seat, sheet)
 
     # From the sheets to the bank
 
@@ -212,20 +211,16 @@ class Reviews:
             return
         with self._office.lock(_banking(key, panel)):
             with open_bank(exam.settings, "write") as store:
-                if not store.is_open(panel):
-                    return
-                banked, thirds, written = store.answers(panel), bool(store.panel_choices(panel).thirds), {}
-                for seat in _seats(store, exam, panel):
-                    theirs = banked.get(seat.reviewer, {})
-                    if (finished := self._read(seat, thirds, theirs).finished) != theirs:
-                        simulated = bool(theirs) and store.is_simulated(panel)
-                        store.replace_answers(panel, seat.reviewer, finished, simulated=simulated)
-                        written[seat] = finished
-            for seat, answers in written.items():
+                written = _deposit(store, panel, self._sheets(store, exam, panel))
+            for seat, banked in written.items():  # each may have been changed meanwhile
                 with self._office.lock(seat.pack):
-                    sheet = self._read(seat, thirds, answers)
-                    sheet.note_banked(answers)
+                    sheet = self._read(seat, banked.thirds, banked.finished)
+                    sheet.note_banked(banked.finished)
                     self._write(seat, sheet)
+
+    def _sheets(self, store: Transaction, exam: Exam, panel: int) -> dict[Seat, Sheet]:
+        banked, thirds = store.answers(panel), bool(store.panel_choices(panel).thirds)
+        return {seat: self._read(seat, thirds, banked.get(seat.reviewer, {})) for seat in _seats(store, exam, panel)}
 
     def _packs_of(self, store: Transaction, exam: Exam, panel: int) -> list[Pack]:
         key = store.tokens(panel)[0], exam.settings.panel.purpose
@@ -256,20 +251,26 @@ def _banking(exam: str, panel: int) -> str:
     return f"{exam}-panel-{panel}"
 
 
+def _deposit(store: Transaction, panel: int, sheets: dict[Seat, Sheet]) -> dict[Seat, Sheet]:
+    """Brings the sheets and an open panel's answers into agreement, and returns those that had to be written."""
+    banked, written = store.answers(panel), {}
+    for seat, sheet in sheets.items() if store.is_open(panel) else ():
+        sheet.follow(theirs := banked.get(seat.reviewer, {}))
+        if (finished := sheet.finished) != theirs:
+            store.replace_answers(panel, seat.reviewer, finished, simulated=bool(theirs) and store.is_simulated(panel))
+            written[seat] = sheet
+        sheet.note_banked(finished)
+    return written
+
+
 def _answer(values: Mapping[str, str], pack: Pack) -> Answer:
     try:
         answer = Answer.model_validate(values)
     except ValidationError:
-        raise _no_such_choice() from None
-    if not is_offered(answer, pack.groups, pack.thirds):
-        raise _no_such_choice()
-    if len(answer.reason) > limits.REASON_CHARACTERS:
-        raise InputError(Problem(f"A reason has at most {limits.REASON_CHARACTERS:,} characters.", "Shorten it."))
+        raise NotOfferedError from None
+    if not is_offered(answer, pack.groups, pack.thirds) or len(answer.reason) > limits.REASON_CHARACTERS:
+        raise NotOfferedError
     return answer
-
-
-def _no_such_choice() -> InputError:
-    return InputError(Problem("The pack has no such question or choice.", "Open your link again."))
 
 
 def _under_their_names(done: api.CollectedReturns, names: dict[str, str]) -> api.CollectedReturns:

@@ -18,7 +18,7 @@ from datetime import datetime
 from fnmatch import fnmatchcase
 from functools import partial
 from pathlib import Path, PurePosixPath
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 from fairbank import api, ingest
 from fairbank.core.errors import SETTINGS_FILE, InputError, Problem, Problems, listed, quoted
@@ -26,12 +26,13 @@ from fairbank.core.files import check_writable, lies_within, private_folder, wor
 from fairbank.core.pictures import PICTURE_SUFFIXES
 from fairbank.ingest.folders import SittingFiles, visible_files
 from fairbank.ingest.formats import SUFFIXES
-from fairbank.office.confinement import confine, confine_control_files
-from fairbank.office.editing import SettingsText, save_settings
+from fairbank.office.confinement import confine, confine_control_files, setting_in
+from fairbank.office.editing import SettingsText, save_settings, write_settings
 from fairbank.office.folder import REPORT_FILES, REPORTS, Exam, Office
 from fairbank.settings import Settings
 
 SET_ASIDE = "set-aside"
+_ASK = "Ask whoever runs this site."
 _MOST_LEVELS, _LONGEST_NAME = 4, 150  # in bytes
 _UNUSABLE = re.compile(r'[<>:"/\\|?*]|^[.~ ]|[. ]$|^(con|prn|aux|nul|com\d|lpt\d)(\.|$)', re.IGNORECASE)
 _LITTER = re.compile(r"\.DS_Store|Thumbs\.db|desktop\.ini|(~\$|\._|\.~lock).*", re.IGNORECASE)  # systems add these
@@ -76,7 +77,7 @@ def add_sitting(office: Office, exam: Exam, name: str, uploads: Sequence[Upload]
             raise InputError(Problem(f"There is a sitting named {quoted(name)} already.", remedy))
         if home is None:
             new = old.changed({"sittings": [*settings.sittings, glob.escape(name)]})
-            write_file(files / SETTINGS_FILE, new.text.encode(), mode=exam.path.stat().st_mode & 0o777)
+            write_settings(office, exam, old, new, files / SETTINGS_FILE)
         _plan(office, files, home or exam.folder)
     return name
 
@@ -102,16 +103,21 @@ def own_files(sitting: SittingFiles) -> list[Path]:
 
 
 def remove_sitting(office: Office, exam: Exam, folder: Path) -> None:
-    """With any line of `sittings` that names it alone."""
+    """With the settings that name it alone."""
     with office.lock("files"):
         old = SettingsText.of(exam)
-        patterns = old.settings(exam.path).sittings
+        settings, changes = old.settings(exam.path), dict[str, Any]()
         if exam.path.is_relative_to(folder) or any(folder.rglob(SETTINGS_FILE)):
             raise InputError(Problem("This sitting's folder is an exam's own.", "Take out its files one by one."))
         check_changeable(office, folder.parent)
         names = folder.name, glob.escape(folder.name)
-        if (kept := [one for one in patterns if one not in names]) and len(kept) < len(patterns):
-            save_settings(office, exam, old.edition, old.changed({"sittings": kept}))
+        if 0 < len(kept := [one for one in settings.sittings if one not in names]) < len(settings.sittings):
+            changes["sittings"] = kept
+        for setting in ("pass_mark", "scale.pass_mark"):
+            if isinstance(marks := setting_in(old.values, setting), dict) and folder.name in marks:
+                changes[setting] = {name: mark for name, mark in marks.items() if name != folder.name}
+        if changes:
+            save_settings(office, exam, old.edition, old.changed(changes))
         set_aside(office, folder)
 
 
@@ -123,19 +129,26 @@ def set_aside(office: Office, path: Path) -> None:
 
 
 def finish_upload(office: Office) -> None:
-    """Whole if it has a plan, and otherwise not at all."""
+    """Whole if it has a plan, and otherwise not at all. If the plan cannot be followed, the rest is set aside."""
     upload = office.state / "upload"
-    if upload.exists():
-        with office.lock("files"):
-            if (upload / "plan").exists():
-                _move_in(office, upload / "files" / "new", office.folder / (upload / "plan").read_text("utf-8"))
-                (upload / "plan").unlink()
-            shutil.rmtree(upload, ignore_errors=True)
+    if not upload.exists():
+        return
+    with office.lock("files"):
+        if (plan := upload / "plan").exists():
+            folder = office.folder / plan.read_text("utf-8")
+            try:
+                _move_in(office, upload / "files" / "new", folder)
+            except OSError as error:
+                rest = upload.rename(_aside(office, office.folder / "upload")) / "files" / "new"
+                rule = f"An upload could not be finished ({error.strerror}), and the rest of its files are in {rest}."
+                raise InputError(Problem(rule, "Upload them all again.", str(folder))) from None
+            plan.unlink()
+        shutil.rmtree(upload, ignore_errors=True)
 
 
 @contextmanager
 def _gathered(office: Office, named: dict[str, Upload], name: str) -> Iterator[Path]:
-    check_writable(office.state)
+    check_changeable(office, office.state)
     with office.lock("files"):
         finish_upload(office)
         files = office.state / "upload" / "files" / name
@@ -146,7 +159,7 @@ def _gathered(office: Office, named: dict[str, Upload], name: str) -> Iterator[P
             yield files
         except InputError as error:  # the hidden folder means nothing to the reader
             raise InputError(
-                replace(one, file=one.file.removeprefix(f"{files}{os.sep}")) for one in error.problems
+                replace(one, file=one.file.removeprefix(str(files)).lstrip(os.sep)) for one in error.problems
             ) from None
         finally:
             finish_upload(office)
@@ -158,8 +171,9 @@ def _plan(office: Office, files: Path, folder: Path) -> None:
         there = folder / path.relative_to(files)
         if os.path.lexists(there) and there.is_dir() != path.is_dir():
             raise InputError(Problem("A file and a folder would have this one name.", "Rename it.", str(there)))
-        check_writable(there.parent)
-    private_folder(folder)
+        check_changeable(office, there.parent)
+    if private_folder(folder).stat().st_dev != files.stat().st_dev:  # no rename could get there
+        raise InputError(Problem("This is on another drive than the site's folder.", _ASK, str(folder)))
     write_file(files.parent.with_name("plan"), folder.resolve().relative_to(office.folder).as_posix().encode())
 
 
@@ -193,7 +207,10 @@ def check_changeable(office: Office, *folders: Path) -> None:
     for folder in folders:
         if not lies_within(folder, office.folder):
             raise InputError(Problem("This lies outside the site's folder.", "It can only be changed there."))
-        check_writable(folder)
+        try:
+            check_writable(folder)
+        except InputError as error:
+            raise InputError(replace(one, remedy=_ASK) for one in error.problems) from None
 
 
 def _refuse_taken(folder: Path, remedy: str) -> None:

@@ -13,7 +13,7 @@ from fairbank.bank.store import Transaction, open_bank
 from fairbank.bank.store.rows import Answer
 from fairbank.bank.view import PanelRecord
 from fairbank.core.errors import InputError, Problem
-from fairbank.core.formats import listing
+from fairbank.core.formats import listing, plural
 from fairbank.settings import load_settings
 
 FORMAT = 1
@@ -93,30 +93,45 @@ def collect_returns(
     given = map(Path, [returns] if isinstance(returns, str | PathLike) else returns)
     # A folder without any .json file is passed on, to be refused like a bad file.
     files = [file for one in given for file in sorted(one.glob("[!.]*.[jJ][sS][oO][nN]")) or [one]]
-    lines, problems, taken = [], list[Problem](), set[int]()
     with open_bank(load_settings(Path(path)), "write") as store:
-        found = choose_panel(store, panel)
-        if found.closed:
-            raise InputError(Problem(f"Panel {found.id} is closed.", "Answers given after unblinding cannot count."))
-        for file in files:
-            try:
-                returned = read_return(file)
-                reviewer, answers, missing = _checked(store, found, returned, file)
-                stored = store.answers(found.id).get(reviewer, {})
-                if stored | answers == stored:  # an earlier, unfinished save often comes back beside the final one
-                    lines.append(f"{file.name}: reviewer {reviewer}'s answers are in the bank already.")
-                    continue
-                if missing and not partial:
-                    raise _unfinished(file, missing, found.n_questions)
-                if answers | stored != answers and (reviewer in taken or not replace):
-                    remedy = "To use this file instead, collect it alone with `replace=True`."
-                    raise _refusal(file, f"Reviewer {reviewer} has already returned other answers.", remedy)
-                store.replace_answers(found.id, reviewer, answers, simulated=returned.simulated)
-                taken.add(reviewer)
-                lines.append(f"{file.name}: reviewer {reviewer}, {len(answers)} of {found.n_questions} questions.")
-            except InputError as error:
-                problems += error.problems
-        return CollectedReturns(lines, problems, choose_panel(store, found.id), unfinished(store, found))
+        return collect(store, choose_panel(store, panel), files, partial=partial, replace=replace)
+
+
+def collect(
+    store: Transaction, panel: PanelRecord, files: list[Path], *, partial: bool, replace: bool
+) -> CollectedReturns:
+    lines, problems, taken = [], list[Problem](), set[int]()
+    if panel.closed:
+        raise InputError(Problem(f"Panel {panel.id} is closed.", "Answers given after unblinding cannot count."))
+    for file in files:
+        try:
+            returned = read_return(file)
+            reviewer, answers, missing = _checked(store, panel, returned, file)
+            stored = store.answers(panel.id).get(reviewer, {})
+            if stored | answers == stored:  # an earlier, unfinished save often comes back beside the final one
+                lines.append(f"{file.name}: reviewer {reviewer}'s answers are in the bank already.")
+                continue
+            if missing and not partial:
+                raise _unfinished(file, missing, panel.n_questions)
+            if answers | stored != answers and (reviewer in taken or not replace):
+                remedy = "To use this file instead, collect it alone with `replace=True`."
+                raise _refusal(file, f"Reviewer {reviewer} has already returned other answers.", remedy)
+            store.replace_answers(panel.id, reviewer, answers, simulated=returned.simulated)
+            taken.add(reviewer)
+            lines.append(f"{file.name}: reviewer {reviewer}, {len(answers)} of {panel.n_questions} questions.")
+        except InputError as error:
+            problems += error.problems
+    return CollectedReturns(lines, problems, choose_panel(store, panel.id), unfinished(store, panel))
+
+
+def cancel(store: Transaction, panel: PanelRecord, *, discard: bool) -> None:
+    if panel.closed:
+        raise InputError(Problem(f"Panel {panel.id} is closed already.", "fairbank panel status lists the panels."))
+    if panel.n_returned and not discard:
+        returns = f"returns from {plural(panel.n_returned, 'reviewer')}"
+        remedy = "Close it with fairbank panel unblind `partial=True`, or add `discard=True`."
+        raise InputError(Problem(f"Panel {panel.id} has {returns}, which would never be reported.", remedy))
+    store.close_panel(panel.id, None)
 
 
 def read_return(path: Path) -> Return:

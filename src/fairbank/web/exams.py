@@ -9,7 +9,6 @@ from starlette.responses import FileResponse, Response
 from fairbank import api
 from fairbank.core import limits
 from fairbank.core.errors import InputError, Problem
-from fairbank.core.files import check_writable
 from fairbank.core.formats import listing
 from fairbank.office import uploads
 from fairbank.office.folder import REPORTS, STATE, Exam, Report, Shelf
@@ -100,7 +99,7 @@ def run_audit(visit: Visit) -> Done:
 
 @action("/exams/{exam}/reports/{report}/update", exam_page)
 def update_report(visit: Visit) -> Done:
-    check_writable(folder := _report(visit).folder)
+    uploads.check_changeable(visit.site.office, folder := _report(visit).folder)
     api.report_again(folder, settings=visit.exam.path)
     return Done(visit.at(), "The latest report has been written again.")
 

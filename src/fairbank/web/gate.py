@@ -181,6 +181,9 @@ def _carry_out(route: Route, visit: Visit) -> Response | Done:
         return outcome
     if isinstance(error := outcome.original.error, HTTPException):
         return visit.message(error.status_code, "There is no such page")
+    if not (visit.link and visit.link.role == "officer"):  # a problem may name a file, a server or a question
+        _log.error("%s %s: %s", route.method, route.path, outcome)
+        return visit.message(503, "This is not available just now", "Try again later, or tell the exam office.")
     if problems := _problems(outcome):
         visit.problems = tuple(dict.fromkeys((*visit.problems, *problems)))
         return visit.message(400, "This cannot be shown" if route.method == "GET" else "This was not done")

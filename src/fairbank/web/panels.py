@@ -1,5 +1,7 @@
 """An officer's side of a panel: opening it, its links and progress, unblinding it, and deciding from the result."""
 
+import re
+
 from starlette.exceptions import HTTPException
 from starlette.responses import Response
 
@@ -11,7 +13,7 @@ from fairbank.web.bank import record_decision, without_bank
 from fairbank.web.gate import action, page
 from fairbank.web.site import Done, Visit, download
 
-_PANEL = "/exams/{exam}/panels/{panel:int}"
+_PANEL = "/exams/{exam}/panels/{panel}"
 
 
 @page("/exams/{exam}/panels")
@@ -52,9 +54,13 @@ def _invite(visit: Visit, name: str, days: int, seat: Seat) -> tuple[str, str]:
     return name, visit.site.link_to(visit.site.links.issue(name, "reviewer", visit.by, days, seat))
 
 
+def _in_address(visit: Visit, name: str) -> int:
+    """0 for anything but a number."""
+    return int(given) if re.fullmatch(r"[0-9]{1,9}", given := visit.request.path_params[name]) else 0
+
+
 def _number(visit: Visit) -> int:
-    number: int = visit.request.path_params["panel"]
-    if all(one.id != number for one in api.panel_status(visit.exam.path)):
+    if (number := _in_address(visit, "panel")) not in (one.id for one in api.panel_status(visit.exam.path)):
         raise HTTPException(404)
     return number
 
@@ -80,9 +86,9 @@ def link(visit: Visit) -> Done:
     return Done(visit.at("panels", record.id), f"{name} has a new link.", notes, links=links)
 
 
-@page(f"{_PANEL}/packs/{{reviewer:int}}")
+@page(f"{_PANEL}/packs/{{reviewer}}")
 def offline_pack(visit: Visit) -> Response:
-    if (pack := visit.site.reviews.pack(visit.exam, _number(visit), visit.request.path_params["reviewer"])) is None:
+    if (pack := visit.site.reviews.pack(visit.exam, _number(visit), _in_address(visit, "reviewer"))) is None:
         raise HTTPException(404)
     return download(pack.page().encode(), f"{pack.name}.html", "text/html")
 

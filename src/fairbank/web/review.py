@@ -1,5 +1,6 @@
 """A reviewer's pack, online. Its template is given the pack and that reviewer's own sheet, and nothing else."""
 
+import re
 import secrets
 from typing import Any
 
@@ -7,8 +8,8 @@ from starlette.responses import JSONResponse, Response
 
 from fairbank.core.limits import REASON_CHARACTERS
 from fairbank.office.links import Seat
-from fairbank.office.reviewing import PanelClosedError
-from fairbank.panel.sheets import FIELDS, Sheet
+from fairbank.office.reviewing import NotOfferedError, PanelClosedError
+from fairbank.panel.sheets import FIELDS, Edit, Sheet
 from fairbank.web.gate import action, home_of, page
 from fairbank.web.site import Visit
 
@@ -48,11 +49,18 @@ def answers(visit: Visit) -> Response:
 @action("/review/{link}/answers", who=["reviewer"])
 def save(visit: Visit) -> Response:
     """One question's changed fields, each with the value that this device had seen."""
-    code, values = visit.text("code"), {name: visit.text(name) for name in FIELDS if name in visit.form}
-    seen = {name: visit.text(f"seen.{name}") for name in values}
-    dismissed = visit.text("dismiss"), visit.text("dismissed")
+    values, turn = {name: visit.text(name) for name in FIELDS if name in visit.form}, visit.text("turn")
+    edit = Edit(
+        code=visit.text("code"),
+        device=f"device {visit.text('device')[:32]}",
+        values=values,
+        seen={name: visit.text(f"seen.{name}") for name in values},
+        turn=int(turn) if re.fullmatch(r"[0-9]{1,15}", turn) else 0,
+        dismissed=(visit.text("dismiss"), visit.text("dismissed")),
+    )
     try:
-        sheet = visit.site.reviews.save(_seat(visit), code, values, seen, visit.text("device")[:32], dismissed)
+        return JSONResponse(_state(visit.site.reviews.save(_seat(visit), edit), edit.code))
     except PanelClosedError:
         return Response(status_code=_CLOSED)
-    return JSONResponse(_state(sheet, code))
+    except NotOfferedError:
+        return Response(status_code=400)

@@ -2,6 +2,7 @@
 
 import gc
 import getpass
+import logging
 import os
 import secrets
 import signal
@@ -47,6 +48,8 @@ _HEADERS = {
     "X-Content-Type-Options": "nosniff",
     "X-Frame-Options": "DENY",
 }
+
+_log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -132,7 +135,10 @@ def application(site: Site, host: str = "127.0.0.1") -> ASGIApp:
 @contextmanager
 def running(site: Site) -> Iterator[None]:
     """Puts right whatever a kill left undone, and at the end stops any audit that the site started."""
-    finish_upload(site.office)
+    try:
+        finish_upload(site.office)
+    except InputError as error:  # the other exams should not wait for it
+        _log.warning("%s", error)
     with api.serving_banks(), site.reviews.banking():
         try:
             yield

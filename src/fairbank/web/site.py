@@ -27,7 +27,6 @@ from fairbank.office.uploads import Upload
 _ARGUMENTS = {
     "again": "“Include questions already reviewed or decided”",
     "discard": "“Discard the answers”",
-    "out": "whoever runs this site",
     "panel": "the page of panel",
     "partial": "“Go on with what is finished”",
     "replace": "“Replace earlier answers”",

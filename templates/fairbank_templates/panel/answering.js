@@ -17,7 +17,7 @@ function isComplete(form) {
   const needed = [answer.cause, answer.recommendation, answer.guess || !form.elements.guess];
   if (answer.cause !== "no") needed.push(answer.disadvantaged, answer.relevant);
   if (answer.cause !== "no" || answer.recommendation !== "retain") needed.push(answer.reason.trim());
-  return needed.every(Boolean);
+  return needed.every(Boolean) && !form.querySelector(".undecided");
 }
 
 function put(form, field, value) {
@@ -38,7 +38,7 @@ function refresh() {
   byId("next").hidden = !nextToDo();
 }
 
-const nextToDo = () => forms.find((form) => !isComplete(form) || form.querySelector(".displaced .undecided"));
+const nextToDo = () => forms.find((form) => !isComplete(form));
 
 // Shows the fields and values that gave way, to be put back. With `dismiss`, the reviewer is asked to choose.
 function offer(form, displaced, dismiss) {

@@ -3,11 +3,12 @@
 const { answers, pass, device, seat, longest } = document.body.dataset;
 const PAUSE = 500, RETRY = 3000, LOOK = 20000, PATIENCE = 20000; // milliseconds
 const known = {}; // by code, the answer as the site last gave it
-const unsent = new Map(); // by "code field": its value, what was seen before it, and on which device
+const unsent = new Map(); // by `keyOf`, oldest first. Some may be from tabs that are now closed
 const dismissals = [];
 const formOf = (code) => forms.find((form) => form.dataset.code === code);
-const keyOf = (change) => `fairbank:${seat}:${change.code} ${change.field}`;
-let timer, busy = false, ended = false, trouble = "";
+const keyOf = (change) => `fairbank:${seat}:${change.code} ${change.field} ${change.device}`;
+const unsentOn = (code, field) => [...unsent.values()].filter((one) => one.code === code && one.field === field).pop();
+let timer, turn = 0, busy = false, ended = false, trouble = "";
 
 function withStore(action) {
   try {
@@ -19,8 +20,10 @@ function withStore(action) {
 
 function changed(form, field) {
   const { code } = form.dataset;
-  const change = { seen: known[code][field], device, ...unsent.get(`${code} ${field}`), code, field, value: valueOf(form, field) };
-  unsent.set(`${code} ${field}`, change);
+  const last = unsentOn(code, field);
+  const seen = !last ? known[code][field] : last.device === device ? last.seen : last.value.trim();
+  const change = { code, field, device, seen, value: valueOf(form, field), turn: (turn = Math.max(turn + 1, Date.now())) };
+  unsent.set(keyOf(change), change);
   withStore((store) => store.setItem(keyOf(change), JSON.stringify(change)));
   soon(field === "reason" ? PAUSE : 0);
 }
@@ -48,7 +51,7 @@ function show(state) {
     const form = formOf(code);
     for (const field of FIELDS) {
       const here = valueOf(form, field).trim();
-      if (!unsent.has(`${code} ${field}`) && here !== answer[field]) put(form, field, answer[field]);
+      if (!unsentOn(code, field) && here !== answer[field]) put(form, field, answer[field]);
     }
     known[code] = answer;
     const open = displaced.filter(([field, value]) => !dismissals.some((one) => one.code === code && one.dismiss === field && one.dismissed === value));
@@ -70,12 +73,11 @@ async function ask(fields) {
 
 async function send(change) {
   const { code, field, value, seen } = change;
-  const state = await ask({ code, [field]: value, [`seen.${field}`]: seen, device: change.device });
-  const since = unsent.get(`${code} ${field}`);
-  if (since === change) {
-    unsent.delete(`${code} ${field}`);
-    withStore((store) => store.removeItem(keyOf(change)));
-  } else since.seen = state[code].answer[field];
+  const state = await ask({ code, [field]: value, [`seen.${field}`]: seen, device: change.device, turn: change.turn });
+  const key = keyOf(change), since = unsent.get(key);
+  if (since === change) unsent.delete(key);
+  else if (state[code].answer[field] === value.trim()) since.seen = value.trim();
+  withStore((store) => JSON.parse(store.getItem(key)).turn === change.turn && store.removeItem(key));
   show(state);
 }
 
@@ -85,13 +87,16 @@ async function sync() {
   busy = true;
   try {
     if (!unsent.size && !dismissals.length) show(await ask());
-    for (const key of [...unsent.keys()]) await send(unsent.get(key));
+    let refused; // one change that the site will not take must not hold up the others
+    for (const key of [...unsent.keys()]) {
+      await send(unsent.get(key)).catch((error) => ([400, 413].includes(error.status) ? (refused = error) : Promise.reject(error)));
+    }
     while (dismissals.length) {
       const state = await ask(dismissals[0]);
       dismissals.shift();
       show(state);
     }
-    trouble = "";
+    trouble = refused ? "The site cannot take one of your answers. Its reason may be too long." : "";
   } catch (error) {
     trouble = typeof error === "string" ? error : "The site cannot save your latest answers just now. This page keeps trying.";
   }
@@ -102,12 +107,11 @@ async function sync() {
 }
 
 show(OPENING);
-for (const form of forms) {
-  form.elements.reason.maxLength = longest;
-  for (const field of FIELDS) {
-    const change = withStore((store) => JSON.parse(store.getItem(keyOf({ code: form.dataset.code, field }))));
-    if (change) put(form, field, change.value), unsent.set(`${change.code} ${field}`, change);
-  }
+for (const form of forms) form.elements.reason.maxLength = longest;
+const kept = withStore((store) => Object.keys(store).filter((key) => key.startsWith(`fairbank:${seat}:`)).map((key) => JSON.parse(store[key])));
+for (const change of (kept ?? []).sort((a, b) => a.turn - b.turn)) {
+  put(formOf(change.code), change.field, change.value);
+  unsent.set(keyOf(change), change);
 }
 unsent.size ? soon(0) : report();
 setInterval(() => document.hidden || soon(0), LOOK);

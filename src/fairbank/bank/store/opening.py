@@ -44,6 +44,9 @@ def open_bank(settings: Settings, access: Literal["read", "write", "create"] = "
     if usable:
         share(url)
         return
+    if file and not (os.access(file, os.W_OK) and os.access(file.parent, os.W_OK)):
+        rule = f"This bank has format {found}, and cannot be upgraded to format {FORMAT} while it is read-only."
+        raise InputError(Problem(rule, "Make it and its folder writable, or use a copy.", shown(url)))
     with open_bank(settings, "write") as store:  # a reader found an older format, and upgrading needs the writer's lock
         yield store
 

@@ -72,7 +72,7 @@ class _Control:
         if given.startswith(("$", "@", "?")):
             raise source.refusal("Values in item labels are not read.", "List them in a file, or between two *.")
         for path in _named_files(self.source.path, given):
-            if not os.path.isfile(path):  # noqa: PTH113 (Path.is_file raises on a name that is too long)
+            if path not in anchor_files(self.source.path):  # no file is read but those that the sitting lists
                 raise source.refusal(f"There is no file {quoted(path.name)}.", "Put it beside the control file.")
             lines += lines_of(replace(source, path=path))
         return source, lines
