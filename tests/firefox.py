@@ -84,8 +84,11 @@ class Firefox:
         return self.evaluate(f"document.querySelector({json.dumps(selector)}).innerText")
 
     def _element(self, selector):
+        """Scrolled into view. Firefox scrolls to a caret, and moves what a click will hit, a frame or two late."""
         found = f"document.querySelector({json.dumps(selector)})"
-        return {"sharedId": self._run(f"{found}.scrollIntoView({{block: 'center'}}), {found}")["sharedId"]}
+        painted = "new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)))"
+        steps = f"{painted}.then(() => {found}.scrollIntoView({{block: 'center'}})).then(() => {painted})"
+        return {"sharedId": self._run(f"{steps}.then(() => {found})")["sharedId"]}
 
     def fill(self, selector, text):
         """By the keyboard, after whatever is there."""

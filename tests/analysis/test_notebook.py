@@ -75,6 +75,7 @@ def test_dif_imports_nothing_heavy():
 
 @settings(max_examples=120)
 @example(n=10, n_items=1, top=5, missing=0.6, gap=12, noise=1, strata="classic", seed=86)
+@example(n=1, n_items=1, top=1, missing=0.05, gap=0, noise=0, strata="pooled", seed=297)
 @example(n=133, n_items=3, top=40, missing=0, gap=12, noise=0, strata="pooled", seed=568)
 @example(n=7, n_items=7, top=40, missing=0, gap=1, noise=0, strata="classic", seed=460)
 @given(

@@ -34,7 +34,7 @@ DOCS = Path(__file__).parents[2] / "docs"
         ("", "".join(CONTRAST.replace('name = "sex"', f'name = "{n}"') for n in range(101)), "the limit is 100"),
         ("blank = 'missing'", CONTRAST, "'omitted' or 'not_presented'"),
         ("omitted = [9]\nnot_reached = ['9.0']", CONTRAST, "two meanings"),
-        ("pass_mark = 'half'", CONTRAST, "pass_mark: It should be a number of marks"),
+        ("pass_mark = 'half'", CONTRAST, "pass_mark: It should be a number, or a table of them"),
         ("[pass_mark]\nnowhere = 3", CONTRAST, 'No sitting is named "nowhere"'),
         ("[files]\nencoding = 'klingon'", CONTRAST, "name an encoding"),
         ("[files]\ncandidates = 'roll'", CONTRAST, 'No file matches "roll"'),

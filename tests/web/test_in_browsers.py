@@ -33,7 +33,7 @@ class Tab:
             return words in texts[0]
 
         with suppress(AssertionError):
-            eventually(look, 20)
+            eventually(look, 120)
         assert words in texts[0], texts[0]
 
     def arrives(self, words):
@@ -109,8 +109,10 @@ def test_from_an_export_to_a_withdrawal(request, tmp_path, name):
         form = ".decision:has([value=Q018])"
         tab.click(f"{form} [value=withdraw]")
         tab.fill(f"{form} textarea", "Panel 1")
+        tab.fill(".decision:has([value=Q012]) textarea", "Begun")
         tab.click(f"{form} button")
         tab.shows("Recorded: withdraw Q018")
+        assert tab.values(".decision textarea", "value") == ["Begun"]
         for address, words in (
             (f"{exam}/question?id=Q018", "Its status in the bank is withdrawn"),
             (f"{exam}/bank?status=withdrawn", "1 question"),

@@ -9,7 +9,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fairbank import api
-from fairbank.core.errors import Problem
 from fairbank.office.editing import ContrastChanges, SettingsText
 from fairbank.settings import Settings, load_settings
 from fairbank.web.settings_form import FIELDS
@@ -233,7 +232,7 @@ def test_a_field_is_a_setting_and_offers_all_its_choices(field):
     ],
 )
 def test_a_remedy_leads_to_the_fields_that_it_names(remedy, settings):
-    assert {one.setting for one in FIELDS.values() if one.is_named_in(Problem("", remedy))} == settings
+    assert {one.setting for one in FIELDS.values() if one.is_named_in(remedy)} == settings
 
 
 @pytest.mark.parametrize("edit", [{"edited": {0: {"name": "new"}}}, {"removed": [0]}, {"added": [{"name": "more"}]}])

@@ -2,12 +2,14 @@
 
 import io
 import os
+import re
 import shutil
 import socket
 from pathlib import Path
 
 import pytest
 
+import banking
 from fairbank import api, simulate
 from fairbank.core import limits
 from fairbank.office import uploads
@@ -204,8 +206,12 @@ def test_a_new_sitting_cannot_make_a_setting_lead_outside(empty, export):
 
 def test_the_reader_opens_no_file_that_the_guard_did_not_see_named(empty, tmp_path):
     (tmp_path / "secret.txt").write_text("Confidential words\n")
-    control = f"NI=5\nITEM1=1\nNAME1=6\n; \f&END\nIAFILE={tmp_path / 'secret.txt'}\n&END\n01010 a\n10101 b\n"
-    page = add_exam(empty, {"responses.txt": control.encode(), "audit.toml": CONTRAST.encode()})
+    rows = "".join(f"{number % 32:05b} P{number:03} {number % 2}\n" for number in range(200))
+    named = f"; \f&END\nIAFILE={tmp_path / 'secret.txt'}"
+    control = f"NI=5\nITEM1=1\nNAME1=7\n@GROUP=$S6W1\n{named}\n&END\nEND NAMES\n{rows}"
+    page = add_exam(
+        empty, {"responses.txt": control.encode(), "audit.toml": f"scale.pass_mark = 0\n{CONTRAST}".encode()}
+    )
     text = empty.officer.settled(str(page.response.url)).text
     assert ('no file "secret.txt"' in text, "Confidential words" in text) == (True, False)
 
@@ -225,3 +231,30 @@ def test_a_sitting_is_taken_out_with_its_pass_mark(site, export):
     site.toml.write_text(f"{site.toml.read_text()}\n[pass_mark]\nJune = 6\nMay = 15\n")
     site.officer.submit(f"{site.exam}/sitting?name=June", "Take out June")
     assert (load_settings(site.toml).pass_mark, api.check(site.toml).problems) == ({"May": 15}, ())
+
+
+def test_a_later_sitting_may_name_its_files_otherwise(empty, export):
+    def named(month):
+        return {f"{month} {name}": export[name] for name in ("responses.csv", "candidates.csv", "items.csv")}
+
+    add_exam(empty, named("May"))
+    exam = empty.officer.exam("New exam")
+    other = empty.office.folder / "other"
+    simulate.write_sitting(other, simulate.exam(n_items=12, n_reference=150, n_focal=150, seed=2), options=True)
+    files = {f"Nov {name}": content for name, content in files_in(other).items() if f"May {name}" in named("May")}
+    address = str(empty.officer.submit(f"{exam}/sittings", "Upload", files, sitting="Nov").response.url)
+    page = empty.officer.settled(address)
+    assert "nothing is read from Nov candidates.csv, Nov items.csv and Nov responses.csv" in page.text
+    follow = re.search('name="follow" value="([^"]+)">Use these names', page.html)[1]
+    empty.officer.send(page.form("Save and check"), follow=follow)
+    assert "2 sittings are ready to audit" in empty.officer.settled(address).text
+    assert [one.files[1] for one in api.check(empty.office.folder / "new-exam").sittings] == [
+        f"{month} candidates.csv" for month in ("May", "Nov")
+    ]
+
+
+def test_a_missing_picture_is_named_until_its_folder_is_chosen(site, cases):
+    banking.Office(site.toml.parent).edit("May", "Q003", stem='<p>Look: <img src="img/ecg.png"></p>')
+    assert "A picture is missing from Q003" in site.officer.settled(f"{site.exam}/settings").text
+    site.officer.submit(f"{site.exam}/sitting?name=May", "Upload", files_in(cases / "rich-questions/img", "img/"))
+    assert "A picture is missing" not in site.officer.settled(f"{site.exam}/settings").text

@@ -42,7 +42,7 @@ class Measurement:
     def overall(self) -> dict[str, Any]:
         everyone = np.ones(self.paper.n_candidates, bool)
         row = self._row(everyone, self.blocks, 0) | {"contrast": "", "side": ""}
-        if not self._by_model and len(self._commonest.score) >= self.fewest:
+        if self.blocks and not self._by_model and len(self._commonest.score) >= self.fewest:
             names = (f"{which}_eigenvalue" for which in ("first", "second", "chance"))
             row |= dict(zip(names, leading_eigenvalues(self._centred_marks()), strict=True))
         return row
@@ -73,6 +73,8 @@ class Measurement:
     @cached_property
     def _by_model(self) -> bool:
         """Also where candidates each had their own small share of the items."""
+        if not self.blocks:  # nobody was given any
+            return False
         form = self._commonest.form
         whole = self.paper.max_score[form.items & self.paper.scored].sum()
         return self.adaptive or bool(np.median(self.totals.available[form.rows]) < whole / 2)

@@ -20,6 +20,7 @@ from .banks import check_paper as check_paper
 from .banks import decide as decide
 from .banks import export_bank as export_bank
 from .banks import find_questions as find_questions
+from .banks import forget_contrast as forget_contrast
 from .banks import forget_sitting as forget_sitting
 from .banks import panel_status as panel_status
 from .banks import question_history as question_history

@@ -326,6 +326,25 @@ def forget_sitting(path: str | PathLike[str], sitting: str, *, folder: str | Pat
         bank.forget(store, sitting, None if folder is None else str(Path(folder).resolve()))
 
 
+def forget_contrast(path: str | PathLike[str], contrast: str) -> None:
+    """Take out the evidence of a comparison that is no longer wanted. It stays in each question's history.
+
+    Parameters:
+        path: The audit.toml.
+        contrast: Its name. An audit that tests it puts it back.
+
+    Examples:
+        >>> from fairbank import api, simulate
+        >>> path = simulate.write_audit(".", {"May": simulate.exam(n_items=30)}, settings='bank = "bank.sqlite"')
+        >>> _ = api.run_audit(path, direct=True)
+        >>> api.forget_contrast(path, "group")
+        >>> api.bank_status(path).verdicts
+        {}
+    """
+    with open_bank(load_settings(Path(path)), "write") as store:
+        bank.forget_contrast(store, contrast)
+
+
 def panel_status(path: str | PathLike[str]) -> list[PanelRecord]:
     """List the panels. Nothing is unblinded.
 

@@ -21,7 +21,7 @@ from fairbank.bank.store.evidence import Verdicts
 from fairbank.bank.store.opening import bank_as_it_is
 from fairbank.bank.store.rows import Row, StoredSitting
 from fairbank.bank.view import TOGETHER, BankView, Change
-from fairbank.core.errors import InputError, Problem
+from fairbank.core.errors import InputError, Problem, quoted
 from fairbank.core.files import digest
 from fairbank.core.spelling import name_key
 from fairbank.results import Manifest, Results
@@ -54,12 +54,30 @@ def forget(store: Transaction, name: str, folder: str | None) -> None:
     if len(found) > 1:
         folders = ", ".join(one.folder for one in found)
         raise InputError(Problem(f'Several sittings are named "{name}".', f"Choose with `folder=`: {folders}."))
-    audit, _, analysis = store.last_audit()
     store.remember_questions(found[0].id)
-    _take_out(store, found[0].id, name, audit)
+    _take_out(store, found[0].id, name, store.last_audit()[0])
     retrace(store)
-    consequences = repool(store, Analysis.model_validate_json(analysis))
-    store.add_changes(audit, [Change(kind="forgotten", sitting=name), *consequences])
+    _pool_the_rest(store, Change(kind="forgotten", sitting=name))
+
+
+def forget_contrast(store: Transaction, name: str) -> None:
+    """Under whatever groups it has had."""
+    contrasts, is_found = [number for number, its, _ in store.contrasts() if its == name], False
+    for sitting in store.sittings() if contrasts else ():
+        if rows := [row for row in store.sitting_results(sitting.id) if row["contrast_id"] in contrasts]:
+            store.supersede(store.last_audit()[0], sitting.name, rows)
+            store.delete_results(sitting.id, contrasts)
+            is_found = True
+    if not is_found:
+        raise InputError(
+            Problem(f"The bank has no evidence by {quoted(name)}.", "Give a contrast's name as the bank has it.")
+        )
+    _pool_the_rest(store)
+
+
+def _pool_the_rest(store: Transaction, *news: Change) -> None:
+    audit, _, analysis = store.last_audit()
+    store.add_changes(audit, [*news, *repool(store, Analysis.model_validate_json(analysis))])
 
 
 def _take_out(store: Transaction, sitting: int, name: str, audit: int) -> None:
@@ -80,7 +98,9 @@ def _record(
     digests, copies = [one.digest for one in arrivals.sittings], [one.name for one in matches.copies]
     content = digest(analysis, digests, copies, calibrations["obstacle"].tolist())
     audit, last_content, _ = store.last_audit()
-    if content == last_content and all(place.stored and place.stored.last_audit_id == audit for place in places):
+    if content == last_content and all(
+        (old := place.stored) and old.last_audit_id == audit and old.digest for place in places
+    ):
         return audit
 
     audit = store.add_audit(manifest.title, analysis, content)

@@ -5,7 +5,7 @@ Banks store `Grounds` and `Findings` as JSON, so a field added to either, or to 
 
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Literal
+from typing import ClassVar, Literal
 
 from pydantic import BaseModel, ConfigDict
 
@@ -63,10 +63,11 @@ class GapEstimate(BankRecord):
     low: float | None
     high: float | None
     verdict: str
+    _DIGITS: ClassVar[int] = 3
 
     @property
     def interval(self) -> str:
-        beta, low, high = (number(figure, 3, True) for figure in (self.beta, self.low, self.high))
+        beta, low, high = (number(figure, self._DIGITS, True) for figure in (self.beta, self.low, self.high))
         return beta if self.beta is None else f"{beta} ({low} to {high})"
 
 
@@ -83,6 +84,7 @@ class Superseded(GapEstimate, OfVersion):
     contrast: str
     sitting: str
     ended: datetime
+    _DIGITS: ClassVar[int] = 2  # it is stored rounded
 
     @property
     def source(self) -> str:

@@ -104,7 +104,7 @@ def name_files(folder: Path, many_sittings: bool) -> Iterator[Conclusion]:
             if role == "responses":
                 yield Conclusion("files.responses", tuple(dict.fromkeys(names)), _ROLES[role])
             else:
-                rivals = f". So does {listed(names[1:])}, which is not read" if names[1:] else ""
+                rivals = f". So does {listed(names[1:])}, which this leaves out" if names[1:] else ""
                 yield Conclusion(f"files.{role}", names[0], _ROLES[role] + rivals)
     if len(papers) == len(by_role["responses"]):  # a control file's ids are in its labels
         yield from candidate_id(papers, people[0] if people else None)

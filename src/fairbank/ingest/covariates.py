@@ -93,7 +93,8 @@ def _other_columns(cohort: Cohort, named: Mapping[str, TextColumn], settings: Se
     """Under the settings' spelling of their names, where they have one."""
     yield from (column for name, column in named.items() if name != settings.external_score)
     names = {name_key(one.name): one.name for paper in cohort.papers for one in paper.about_candidates}
-    unwanted = (*named, *_OUTCOMES, *(settings.columns.total or ()))
+    totals = (paper.total.name for paper in cohort.papers if paper.total)
+    unwanted = (*named, *_OUTCOMES, *totals, *(settings.columns.total or ()))
     for key, name in names.items():
         if key and not (is_among(name, unwanted) or is_personal(name) or is_total(name)):
             with suppress(InputError):  # files may disagree about a column that no setting names

@@ -6,7 +6,6 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
-from functools import partial
 from pathlib import Path
 
 from fairbank.core.errors import SETTINGS_FILE, Problem, Problems, listed, quoted
@@ -14,6 +13,7 @@ from fairbank.core.files import path_from
 from fairbank.ingest.formats import SUFFIXES, Source
 from fairbank.ingest.layouts.winsteps import anchor_files, data_files, is_control_file
 from fairbank.settings import Files, Settings, suggestion
+from fairbank.settings.sections import as_list
 
 _NO_INPUT = re.compile(r"^[.~]|\.(sqlite3?|db)$|-(wal|shm|journal)$", re.IGNORECASE)
 
@@ -63,11 +63,12 @@ def find_sittings(settings: Settings, *, allow_none: bool = False) -> list[Sitti
 
 
 def sitting_files(folder: Path, files: Files, iafile: str | None = None) -> SittingFiles:
-    sources = partial(_sources, folder, encoding=files.encoding)
-    candidates, items = sources(files.candidates, "candidates"), sources(files.items, "items")
-    keys = sources(files.keys, "keys") if files.keys else ()
-    matches = dict.fromkeys(source for one in files.responses for source in sources(one, "responses"))
-    anchors = sources(iafile, "anchors") if iafile else ()
+    def sources(patterns: str | tuple[str, ...] | None, role: str) -> tuple[Source, ...]:
+        found = (_sources(folder, one, role, files.encoding) for one in as_list(patterns or ()))
+        return tuple(dict.fromkeys(source for own in found for source in own))
+
+    matches, candidates = sources(files.responses, "responses"), sources(files.candidates, "candidates")
+    items, keys, anchors = sources(files.items, "items"), sources(files.keys, "keys"), sources(iafile, "anchors")
     taken = {one.path for one in anchors} | {path for source in matches for path in anchor_files(source.path)}
     items = tuple(source for source in items if source.path not in taken)  # an IFILE is often called items.txt
     taken |= {path for source in matches for path in data_files(source.path)}

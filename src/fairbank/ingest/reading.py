@@ -49,6 +49,7 @@ from fairbank.ingest.layouts.wide import by_candidate
 from fairbank.ingest.marking import marked_responses
 from fairbank.ingest.totals import check_total, file_totals
 from fairbank.settings import Files, Settings, suggestion
+from fairbank.settings.sections import as_list
 
 _UNDESCRIBED = ItemSpec("")
 _OTHER_FORMATS = r"\.(ods|xlsb|numbers|json|rds|sas7bdat|csv\.gz)"  # passing one over would lose what it says
@@ -322,10 +323,8 @@ def _fingerprints(files: SittingFiles) -> dict[str, str]:
 
 def _folder_problems(patterns: Files, files: SittingFiles) -> list[Problem]:
     problems, names = [], [path.name for path in visible_files(files.folder)]
-    wanted = {"responses": (files.responses, ", ".join(patterns.responses))}
-    wanted |= {role: (getattr(files, role), getattr(patterns, role)) for role in ("candidates", "items")}
-    wanted |= {"keys": (files.keys, patterns.keys)} if patterns.keys else {}
-    for role, (sources, pattern) in wanted.items():
+    for role in ("responses", "candidates", "items", *["keys"] * bool(patterns.keys)):
+        sources, pattern = getattr(files, role), ", ".join(as_list(getattr(patterns, role)))
         if not sources and (role in ("responses", "keys") or pattern != role):
             remedy = f"Name the file under [files] as {role}. The folder's files are {listed(names)}."
             problems.append(Problem(f"No file matches {quoted(pattern)}.", remedy, str(files.folder)))

@@ -80,7 +80,8 @@ class Inspector:
         return self._reading(("check", exam.path, text, _states(self.sittings(settings))), work, afresh)
 
     def preview(self, settings: Settings, files: SittingFiles) -> Reading[Preview]:
-        key = "preview", settings.model_dump_json(exclude={"contrast"}), _states([files])
+        pictures = [(one, one.stat().st_mtime_ns) for one in files.folder.glob("[!.]*/")]  # their folders
+        key = "preview", settings.model_dump_json(exclude={"contrast"}), _states([files]), tuple(pictures)
         return self._reading(key, lambda _: preview(settings, files), afresh=False)
 
     def _reading(self, key: object, work: Callable[[Progress], T], afresh: bool) -> Reading[T]:

@@ -246,7 +246,7 @@ def _are_sittings(named: dict[str, Upload]) -> bool:
 
 
 def _named(uploads: Sequence[Upload], *, settings: bool = False) -> dict[str, Upload]:
-    """By their paths within the folder that was chosen, if one was."""
+    """By their paths within the folder that was chosen, if one was. A folder of pictures keeps its name."""
     kept = [one for one in uploads if not _LITTER.fullmatch(one.name.rpartition("/")[2])]
     if not kept:
         raise InputError(Problem("No file was chosen.", "Choose the sitting's files."))
@@ -255,7 +255,8 @@ def _named(uploads: Sequence[Upload], *, settings: bool = False) -> dict[str, Up
         with problems.gathered():
             for part in parts:
                 _checked_name(part)
-    if all(len(parts) > 1 and parts[0] == paths[0][0] for parts in paths):
+    has_tables = any(PurePosixPath(parts[-1]).suffix.lower() not in PICTURE_SUFFIXES for parts in paths)
+    if has_tables and all(len(parts) > 1 and parts[0] == paths[0][0] for parts in paths):
         paths = [parts[1:] for parts in paths]
     names = ["/".join(parts) for parts in paths]
     problems.extend(_unwelcome([name for name in names if not (settings and name == SETTINGS_FILE)], names))

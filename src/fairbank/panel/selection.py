@@ -8,7 +8,7 @@ import numpy as np
 from fairbank.bank.ledger import Ledger, reviewed
 from fairbank.bank.store import Transaction
 from fairbank.bank.store.rows import Flag, PanelChoices, PanelQuestion
-from fairbank.bank.view import Evidence
+from fairbank.bank.view import TOGETHER, Evidence
 from fairbank.core.arrays import Floats
 from fairbank.core.errors import InputError, Problem
 from fairbank.core.formats import listing, plural
@@ -101,7 +101,9 @@ def _flag(evidence: Evidence, *, crosses: bool) -> Flag:
     for one in (evidence, *(one for one in evidence.sittings if one.verdict == "flagged")):
         if (one.low or 0) * (one.high or 0) > 0:
             label = evidence.focal if (one.low or 0) > 0 else evidence.reference
-            return Flag(contrast=evidence.contrast, disadvantaged=_group_name(evidence.contrast, label), beta=one.beta)
+            group, sitting = _group_name(evidence.contrast, label), getattr(one, "sitting", TOGETHER)
+            sitting = evidence.sittings[0].sitting if len(evidence.sittings) == 1 else sitting
+            return Flag(contrast=evidence.contrast, disadvantaged=group, beta=one.beta, sitting=sitting)
     return Flag(contrast=evidence.contrast, disadvantaged="", beta=evidence.beta)
 
 

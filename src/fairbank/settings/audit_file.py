@@ -12,7 +12,6 @@ from pydantic import (
     BeforeValidator,
     Field,
     ValidationError,
-    ValidatorFunctionWrapHandler,
     field_validator,
     model_validator,
 )
@@ -25,6 +24,7 @@ from fairbank.settings.contrasts import Contrast
 from fairbank.settings.sections import (
     Analysis,
     BankScale,
+    BySitting,
     Columns,
     Files,
     Labels,
@@ -79,7 +79,7 @@ class Settings(Section):
     """For items that the items table gives none."""
     penalty: Annotated[float, Field(ge=0)] = 0
     """Marks lost for a wrong answer."""
-    pass_mark: float | dict[str, float] | None = None
+    pass_mark: BySitting = None
     """In marks: one for every sitting, or one per sitting's name."""
     allow_low_pass_mark: bool = False
     """Accept a pass mark that looks like a share or an ability estimate."""
@@ -98,14 +98,6 @@ class Settings(Section):
     report: Report = Report()
     panel: PanelSettings = PanelSettings()
     notify: Notify = Notify()
-
-    @field_validator("pass_mark", mode="wrap")
-    @classmethod
-    def _one_message_for_pass_mark(cls, given: Any, handler: ValidatorFunctionWrapHandler) -> Any:
-        try:
-            return handler(given)
-        except ValueError:
-            raise ValueError("it should be a number of marks, or a table of them by sitting") from None
 
     @field_validator("contrast")
     @classmethod

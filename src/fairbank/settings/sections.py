@@ -1,5 +1,6 @@
 """The sections of audit.toml."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -31,19 +32,36 @@ def _as_text(given: Any) -> Any:
     return str(given) if isinstance(given, int | float) else given
 
 
+def _one_message(wanted: str) -> Callable[[Any, ValidatorFunctionWrapHandler], Any]:
+    """In place of one for each kind of value that it might have been."""
+
+    def validate(given: Any, handler: ValidatorFunctionWrapHandler) -> Any:
+        try:
+            return handler(given)
+        except ValueError:
+            raise ValueError(f"it should be {wanted}") from None
+
+    return validate
+
+
 Label = Annotated[str, BeforeValidator(_as_text)]
 Labels = Annotated[tuple[Label, ...], BeforeValidator(as_list)]
 Name = Annotated[Label, Field(min_length=1)]
 Names = Annotated[tuple[Name, ...], BeforeValidator(as_list), Field(min_length=1)]
+BySitting = Annotated[
+    float | dict[str, float] | None, WrapValidator(_one_message("a number, or a table of them by sitting"))
+]
+OneOf = Annotated[Name | Names, WrapValidator(_one_message("a name, or a list of names"))]
+"""Several names, where sittings call one table differently."""
 
 
 class Files(Section):
     """Names or globs within a sitting's folder. The extension is optional, and `#` picks a workbook's sheet."""
 
     responses: Names = ("responses*",)
-    candidates: Name = "candidates"
-    items: Name = "items"
-    keys: Name | None = None
+    candidates: OneOf = "candidates"
+    items: OneOf = "items"
+    keys: OneOf | None = None
     """A file of keys, where the items table is another."""
     encoding: Name | None = None
     """Of text files. By default it is detected."""
@@ -136,13 +154,6 @@ class Analysis(Section):
         return self
 
 
-def _one_message(given: Any, handler: ValidatorFunctionWrapHandler) -> Any:
-    try:
-        return handler(given)
-    except ValueError:
-        raise ValueError("it should be a number, or a table of them by sitting") from None
-
-
 class BankScale(Section):
     """Where the bank's own item parameters are. A step's logit is D x slope x (ability - threshold)."""
 
@@ -159,7 +170,7 @@ class BankScale(Section):
     """A Winsteps anchor file or IFILE, from a sitting's folder."""
     uscale: Annotated[float, Field(gt=0)] | None = None
     """Its units per logit. By default 1."""
-    pass_mark: Annotated[float | dict[str, float] | None, WrapValidator(_one_message)] = None
+    pass_mark: BySitting = None
     """An ability on this scale: one for every sitting, or one per sitting's name."""
 
     @property

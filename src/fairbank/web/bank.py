@@ -37,7 +37,8 @@ def search(visit: Visit) -> Response:
         found = api.find_questions(visit.exam.path, text, **filters, offset=(number - 1) * PER_PAGE, limit=PER_PAGE)
     except api.NoAuditError:
         return without_bank(visit, "bank")
-    menus = {"verdicts": VERDICTS, "statuses": STATUSES}
+    made = {name for one in visit.exam.settings.contrast for name, _, _ in one.comparisons()}
+    menus = {"verdicts": VERDICTS, "statuses": STATUSES, "idle": [one for one in found.contrasts if one not in made]}
     return visit.page("bank", found=found, filters=filters | {"text": text}, number=number, per_page=PER_PAGE, **menus)
 
 
@@ -51,6 +52,13 @@ def forget(visit: Visit) -> Done:
     api.forget_sitting(visit.exam.path, visit.text("sitting"))
     notes = ["Auditing it again puts it back."]
     return Done(visit.at("bank"), f"The bank no longer counts sitting {visit.text('sitting')}.", notes)
+
+
+@action("/exams/{exam}/bank/forget-contrast", search)
+def forget_contrast(visit: Visit) -> Done:
+    api.forget_contrast(visit.exam.path, visit.text("contrast"))
+    notes = ["An audit that makes this comparison puts it back."]
+    return Done(visit.at("bank"), f"The bank no longer counts the evidence by {visit.text('contrast')}.", notes)
 
 
 @page("/exams/{exam}/question")

@@ -10,6 +10,7 @@ from fairbank import api
 from fairbank.core import limits
 from fairbank.core.errors import InputError, Problem
 from fairbank.core.formats import listing
+from fairbank.core.pictures import PICTURE_SUFFIXES
 from fairbank.office import uploads
 from fairbank.office.folder import REPORTS, STATE, Exam, Report, Shelf
 from fairbank.office.inspection import SittingFiles, last_saved
@@ -79,7 +80,10 @@ def new_exam(visit: Visit) -> Response:
 @action("/new", new_exam, takes_files=True)
 def add_exam(visit: Visit) -> Done:
     exam = uploads.add_exam(visit.site.office, visit.text("title"), visit.text("sitting"), visit.uploads())
-    return Done(address("exams", exam.key, "settings"), "The files are here. See whether they were understood.")
+    name = " ".join(visit.text("sitting").split())
+    is_used = not name or name in (one.name for one in exam.folder.iterdir())
+    notes = [] if is_used else [f"The folders are kept as they came, so no sitting is named {name}."]
+    return Done(address("exams", exam.key, "settings"), "The files are here. See whether they were understood.", notes)
 
 
 @page("/exams/{exam}")
@@ -129,8 +133,8 @@ def _report_file(report: Report, name: str) -> Response:
 
 @page("/exams/{exam}/sittings")
 def sittings(visit: Visit) -> Response:
-    settings, found = visit.site.inspector.found(visit.exam)
-    return visit.page("sittings", sittings=found, expected=settings.files, **_LIMITS)
+    found = visit.site.inspector.found(visit.exam)[1]
+    return visit.page("sittings", sittings=found, **_LIMITS)
 
 
 @action("/exams/{exam}/sittings", sittings, takes_files=True)
@@ -144,7 +148,11 @@ def sitting(visit: Visit) -> Response:
     files = _sitting(visit)
     roles = {source.path: source.role for source in files.responses + files.candidates + files.items + files.keys}
     listed = [
-        (path.name, path.stat(), roles.get(path, "data" if path in files.paths else ""))
+        (
+            path.name,
+            path.stat(),
+            roles.get(path, "data" if path in files.paths else "a picture" * (path.suffix.lower() in PICTURE_SUFFIXES)),
+        )
         for path in uploads.own_files(files)
     ]
     removable = files.folder != visit.exam.settings.folder

@@ -89,7 +89,11 @@ def settings_page(visit: Visit) -> Response:
         ],
         check=check,
         findings=findings,
-        named={one.setting for one in FIELDS.values() if any(map(one.is_named_in, (*findings, *visit.problems)))},
+        named={
+            one.setting
+            for one in FIELDS.values()
+            if any(one.is_named_in(fault.remedy, fault.place) for fault in (*findings, *visit.problems))
+        },
     )
 
 
@@ -97,7 +101,7 @@ def settings_page(visit: Visit) -> Response:
 def save_form(visit: Visit) -> Done:
     text = SettingsText.of(visit.exam)
     settings = text.settings(visit.exam.path)
-    _, name, reading = _preview(visit, settings)
+    sittings, name, reading = _preview(visit, settings)
     if reading:
         reading.ended.wait()
     shown, labels = _comparisons(settings, reading)
@@ -106,18 +110,18 @@ def save_form(visit: Visit) -> Done:
     form = {name: visit.text(name) for name in visit.form}
     changes = changed_fields(form, text.masked.values)
     for one in reading.found.conclusions if reading and reading.found else ():
-        if one.setting == visit.text("follow"):
-            changes[one.setting] = _joined(setting_in(text.values, one.setting), one)
+        if one.setting in visit.text("follow").split():
+            changes[one.setting] = _joined(settings, one, has_others=len(sittings) > 1)
     new = text.changed(changes, changed_contrasts(form, shown))
     return _saved(visit, text, new, name)
 
 
-def _joined(declared: Any, conclusion: Conclusion) -> Any:
-    """Other sittings may need the files that are named already."""
-    if isinstance(conclusion.value, str):
-        return conclusion.value
-    kept = as_list(declared or "responses*") if conclusion.setting == "files.responses" else []
-    return list(dict.fromkeys([*kept, *conclusion.value]))
+def _joined(settings: Settings, conclusion: Conclusion, *, has_others: bool) -> Any:
+    """Other sittings need the files that are named already."""
+    section, _, key = conclusion.setting.rpartition(".")
+    if not (has_others and section == "files" and key != "encoding"):
+        return conclusion.value if isinstance(conclusion.value, str) else list(conclusion.value)
+    return list(dict.fromkeys([*as_list(getattr(settings.files, key) or ()), *as_list(conclusion.value)]))
 
 
 @page("/exams/{exam}/settings/text")

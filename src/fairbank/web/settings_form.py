@@ -19,6 +19,7 @@ from fairbank.settings.sections import as_list
 Kind = Literal["text", "number", "list", "table", "tick", "choice"]
 
 _PER_LINE = "One on each line."
+_ONE_OF = "If sittings name it differently, a name on each line."
 _GLOBS = "Names, one on each line. * stands for any characters."
 
 
@@ -49,6 +50,8 @@ class Field:
             return None
         if self.kind == "table":
             return parse_toml(text, SETTINGS_FILE, self.setting)
+        if re.match(rf"{self.key} *=", text):  # a remedy's whole line
+            return parse_toml(text, SETTINGS_FILE, self.setting)[self.key]
         if self.kind == "list":
             with suppress(InputError):  # pasted from a remedy
                 if isinstance(pasted := parse_toml(f"x = {text}", "")["x"], list):
@@ -62,7 +65,7 @@ class Field:
             return int(amount) if amount.is_integer() else amount
         return {"true": True, "false": False}.get(text, text) if self.kind != "text" else text
 
-    def is_named_in(self, problem: Problem) -> bool:
+    def is_named_in(self, remedy: str, place: str = "") -> bool:
         """Most keys are everyday words, which count only where a remedy writes them as settings."""
         section, key = self.setting.rpartition(".")[0], self.key
         if section in ("files", "columns"):
@@ -70,7 +73,7 @@ class Field:
         else:
             ways = rf"\b{key} = |\[{key}\]|\b([Ss]et|under) {key}\b"
         ways += rf"|\b{key}\b" * ("_" in key)
-        return problem.place == self.setting or bool(re.search(ways, problem.remedy))
+        return place == self.setting or bool(re.search(ways, remedy))
 
 
 def _as_toml(value: Any) -> str:
@@ -100,15 +103,15 @@ SECTIONS: dict[str, tuple[Field, ...]] = {
             "responses_are",
             "The cells hold",
             usual="Whatever is plain",
-            scores="Marks",
-            options="Answers, marked by the keys",
+            scores="scores: marks",
+            options="options: answers, marked by the keys",
         ),
         _choice(
             "keys_from",
             "Where keys disagree",
             usual="Refuse",
-            items="Follow the items table",
-            responses="Follow the responses",
+            items="items: follow the items table",
+            responses="responses: follow their own",
         ),
         Field("max_score", "Marks for an item", "number", "For items that the items table gives none."),
         Field("penalty", "Marks lost for a wrong answer", "number"),
@@ -117,7 +120,12 @@ SECTIONS: dict[str, tuple[Field, ...]] = {
         Field("open_items", "Items with typed answers", "list", _GLOBS),
     ),
     "Blanks, codes and forms": (
-        _choice("blank", "An empty cell means", usual="Omitted, so it scores 0", not_presented="Not presented"),
+        _choice(
+            "blank",
+            "An empty cell means",
+            usual="Omitted, so it scores 0",
+            not_presented="not_presented: the item was not given",
+        ),
         Field("omitted", "Codes for omitted", "list", _PER_LINE),
         Field("not_reached", "Codes for not reached", "list", _PER_LINE),
         Field("not_presented", "Codes for not presented", "list", _PER_LINE),
@@ -127,15 +135,15 @@ SECTIONS: dict[str, tuple[Field, ...]] = {
             "same_questions",
             "A position holds the same question on every version",
             usual="Not declared",
-            true="Yes",
-            false="No",
+            true="true",
+            false="false",
         ),
     ),
     "Files and columns": (
         Field("files.responses", "Files of responses", "list", _GLOBS),
-        Field("files.candidates", "File of candidates' groups"),
-        Field("files.items", "File of items"),
-        Field("files.keys", "File of keys"),
+        Field("files.candidates", "File of candidates' groups", "list", _ONE_OF),
+        Field("files.items", "File of items", "list", _ONE_OF),
+        Field("files.keys", "File of keys", "list", _ONE_OF),
         Field("files.encoding", "Encoding of text files", hint="Such as cp1250."),
         _choice("layout", "Layout of the responses", usual="Recognised", **{one: one for one in get_args(Layout)}),
         Field("columns.candidate_id", "The column with candidates' ids", "list"),

@@ -36,6 +36,7 @@ _ARGUMENTS = {
 _COMMANDS = {
     "Run fairbank audit first": "Run the audit first",
     "“fairbank check” describes": "its settings page describes",
+    "`fairbank audit` again": "the audit again",
     "See fairbank bank history": "See its evidence",
     "See fairbank bank status": "See the bank's list of sittings",
     "fairbank bank search finds its questions": "Search the bank for it",

@@ -99,3 +99,18 @@ for (const zone of document.querySelectorAll(".drop")) {
   });
   list();
 }
+
+// Recording one decision loads the page again, so the others' choices and reasons, and the place, are carried over.
+const decisions = [...document.querySelectorAll("form.decision")];
+const nameOf = (form) => `${form.elements.item_id.value} ${form.elements.version.value}`;
+const carried = JSON.parse(sessionStorage.getItem("decisions"));
+sessionStorage.removeItem("decisions");
+for (const form of decisions) {
+  if (carried?.begun[nameOf(form)]) [form.elements.reason.value, form.elements.action.value] = carried.begun[nameOf(form)];
+  form.addEventListener("submit", () => {
+    const begun = decisions.filter((one) => one !== form).map((one) => [nameOf(one), [one.elements.reason.value, one.elements.action.value]]);
+    sessionStorage.setItem("decisions", JSON.stringify({ begun: Object.fromEntries(begun), at: nameOf(form) }));
+  });
+}
+const decided = [...document.querySelectorAll("[data-decided]")].find((one) => one.dataset.decided === carried?.at);
+if (decided && !document.querySelector("[role=alert]")) decided.focus();

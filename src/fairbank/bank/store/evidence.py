@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from fairbank.bank.store.questions import Questions
 from fairbank.bank.store.rows import Row
-from fairbank.bank.store.statements import in_audit, now
+from fairbank.bank.store.statements import in_audit, now, tested_by
 from fairbank.bank.view import (
     TOGETHER,
     Evidence,
@@ -84,11 +84,12 @@ class PooledEvidence(Questions):
     def flagged_evidence(self, audit: int | None) -> list[Evidence]:
         """In every contrast, of the versions that these sittings flagged, or used while pooling flags them.
 
-        An audit's evidence leaves out a contrast's earlier groups.
+        An audit's evidence leaves out a contrast's earlier groups, and the contrasts that it did not test.
         """
         if audit is None:
             return self._evidence(f"SELECT version_id FROM pooled WHERE {FLAGGED}")
-        found = self._evidence(f"{FLAGGED_USES} AND {in_audit(audit)}", audit=audit)
+        tested = tested_by(audit)
+        found = self._evidence(f"{FLAGGED_USES} AND {in_audit(audit)} AND {tested}", tested, audit=audit)
         current = {(one.item_id, one.version, one.contrast) for one in found if one.is_current}
         return [one for one in found if one.is_current or (one.item_id, one.version, one.contrast) not in current]
 
@@ -103,8 +104,8 @@ class PooledEvidence(Questions):
             ]
         )
 
-    def _evidence(self, versions: str, **values: object) -> list[Evidence]:
-        chosen = f"WHERE version_id IN ({versions})"
+    def _evidence(self, versions: str, contrasts: str = "TRUE", **values: object) -> list[Evidence]:
+        chosen = f"WHERE version_id IN ({versions}) AND {contrasts}"
         gaps: dict[tuple[int, int], list[SittingGap]] = {}
         query = f"SELECT r.*, s.name FROM results r JOIN sittings s ON s.id = sitting_id {chosen} ORDER BY s.position"
         for row in self._rows(query, **values):

@@ -102,6 +102,7 @@ class Flag(BaseModel):
     contrast: str
     disadvantaged: str  # the group, as the packs name it; empty where the gap has no clear direction
     beta: float | None
+    sitting: str | None = None  # whose gap that is: empty for the sittings together, and None if it was not recorded
 
 
 @dataclass

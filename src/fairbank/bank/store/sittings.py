@@ -2,17 +2,10 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 from fairbank.bank.store.rows import Row, StoredSitting
-from fairbank.bank.store.statements import Statements, in_audit, now
-from fairbank.bank.view import (
-    Change,
-)
+from fairbank.bank.store.statements import Statements, in_audit, now, tested_by
+from fairbank.bank.view import Change
 from fairbank.core import __version__
-
-if TYPE_CHECKING:
-    pass
 
 
 class Sittings(Statements):
@@ -77,7 +70,13 @@ class Sittings(Statements):
         self._save("contrasts", [contrast | {"id": number}])
         return number
 
+    def delete_results(self, sitting: int, contrasts: list[int]) -> None:
+        """Without its digest, the next audit of the sitting records it afresh."""
+        chosen = self._among("contrast_id", "contrasts")
+        self._run(f"DELETE FROM results WHERE sitting_id = :id AND {chosen}", id=sitting, contrasts=contrasts)
+        self._run("UPDATE sittings SET digest = '' WHERE id = :id", id=sitting)
+
     def groups(self, audit: int | None) -> list[tuple[str, str, str]]:
         """Each contrast's name, reference group and focal group."""
-        used = f"SELECT contrast_id FROM results WHERE {in_audit(audit)}"
+        used = f"SELECT contrast_id FROM results WHERE {in_audit(audit)} AND {tested_by(audit)}"
         return self._tuples(f"SELECT name, reference, focal FROM contrasts WHERE id IN ({used})", audit=audit)

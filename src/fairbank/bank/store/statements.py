@@ -122,5 +122,11 @@ def now() -> str:
     return datetime.now(UTC).strftime("%Y-%m-%d %H:%M:%S")
 
 
+def tested_by(audit: int | None) -> str:
+    """Without the contrasts that its sittings keep from earlier audits. Format 1 did not say which those are."""
+    since = "SELECT id FROM contrasts WHERE last_audit_id >= :audit OR last_audit_id = 0"
+    return "TRUE" if audit is None else f"contrast_id IN ({since})"
+
+
 def in_audit(audit: int | None) -> str:
     return "TRUE" if audit is None else "sitting_id IN (SELECT id FROM sittings WHERE last_audit_id = :audit)"

@@ -50,7 +50,7 @@ def readable(text: str) -> str:
 
 
 def excerpt(stem: str) -> str:
-    text = " ".join(readable(stem).split())
+    text = " ".join(readable(re.sub(r"(?i)<sup\b[^>]*>", r"^\g<0>", stem)).split())  # or 10⁹ would read 109
     if len(text) <= EXCERPT_CHARACTERS:
         return text
     return re.sub(r" \S{0,20}$", "", text[:EXCERPT_CHARACTERS]) + "…"

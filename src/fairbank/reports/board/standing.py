@@ -44,7 +44,11 @@ def find_standing(results: Results, analysis: Analysis, bank: BankView | None) -
     watchable = watchable.sort_values("p_large", ascending=False, kind="stable").drop_duplicates("item_id")
     watch = watchable.head(MOST_WATCHED)
     watch = watch.join(look_up(watch, results.items, ITEM_KEY, ["topic"]))
-    flags = pooled[flagged].groupby(QUESTION_IN_CONTRAST, as_index=False)[["p_real", "strong", "n_ever_flagged"]].max()
+    flags = (
+        pooled[flagged]
+        .groupby(QUESTION_IN_CONTRAST, as_index=False)
+        .agg({"p_real": "max", "strong": "max", "n_ever_flagged": "sum"})
+    )
     contrasts = {
         str(name): {"questions": tally(question_verdicts(its)), "missed": missed_among(its)} | {"small": name in small}
         for name, its in pooled.groupby("contrast", sort=False)
