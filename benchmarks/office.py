@@ -1,4 +1,4 @@
-"""The site on a bank of 50,000 questions, while an audit runs as a flow and 30 reviewers each save once a second.
+"""The site on a bank of 50,000 questions, while audits run as flows and 30 reviewers each save once a second.
 
 python benchmarks/office.py [URL of an empty PostgreSQL database]
 """
@@ -23,6 +23,7 @@ from fairbank.settings import load_settings
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from serving import Reviewer, Visitor, command
 
+AUDITS = 3  # one after another, each with a new sitting
 ANSWER = {"cause": "yes", "disadvantaged": "(other)", "relevant": "no", "recommendation": "revise"}
 
 
@@ -34,11 +35,12 @@ def simulated_exam(folder, location):
 
     settings = f"bank = {json.dumps(location)}"
     path = simulate.write_audit(folder / "exam", {"2026-1": sitting(1)}, options=True, settings=settings)
+    path.write_text(path.read_text().replace('["2026-1"]', '["2026-*"]'))
     with open_bank(load_settings(path), "create") as store:
         fill(store, load_settings(path))
     pool_again(load_settings(path))
     api.run_audit(path, folder / "reports" / "exam", direct=True)
-    return path, sitting(2)
+    return path, [sitting(2 + number) for number in range(AUDITS)]
 
 
 def pages_of(exam, panel, report):
@@ -85,21 +87,24 @@ def main(folder, location):
         reviewers = [Reviewer(link) for link in opened.handed_links.values()]
         report = officer.get(exam).links["Open the board’s report"]
         pages = pages_of(exam, api.panel_status(path)[-1].id, report)
-        simulate.write_sitting(next(path.parent.rglob("2026-1")).with_name("2026-2"), later, options=True)
         reviewing, start = [pool.submit(review, *one) for one in enumerate(reviewers)], time.perf_counter()
+        turns = itertools.count()
         try:
-            officer.submit(exam, "Run the audit")
-            for turn in itertools.count():
-                shown = {name: timed(name, officer.client.get, own[turn % len(own)]) for name, own in pages.items()}
-                if "Earlier reports" in shown["An exam"].text:
-                    break
-                assert "added no report" not in shown["An exam"].text
-                time.sleep(0.5)
+            for number, sitting in enumerate(later, 2):
+                simulate.write_sitting(path.with_name(f"2026-{number}"), sitting, options=True)
+                officer.send(officer.get(exam).form("Run the audit"))
+                for turn in turns:
+                    shown = {name: timed(name, officer.client.get, own[turn % len(own)]) for name, own in pages.items()}
+                    if "started this audit" not in shown["An exam"].text:
+                        break
+                    time.sleep(0.5)
+                assert f"{number} sittings, " in shown["An exam"].text
         finally:
             done.set()
         for one in reviewing:
             one.result()
-    print(f"The audit took {time.perf_counter() - start:.0f} s. Each pack has {len(reviewers[0].codes)} questions.")
+    seconds = (time.perf_counter() - start) / AUDITS
+    print(f"An audit took {seconds:.0f} s. Each pack has {len(reviewers[0].codes)} questions.")
     print(f"{'Milliseconds':<22}{'Requests':>9}{'Median':>8}{'95%':>6}{'Slowest':>9}{'Over 200':>10}")
     for name, own in (times | {"All": [*itertools.chain(*times.values())]}).items():
         median, high, most = np.percentile(own, [50, 95, 100])

@@ -14,9 +14,12 @@ from pathlib import Path
 import psycopg
 import pytest
 from hypothesis import settings
+from hypothesis.internal.conjecture import providers
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=25)
 settings.load_profile("seeded")
+# It would also draw on the constants of whatever modules are loaded, and so on the order in which the tests have run.
+providers._get_local_constants = lambda: providers._local_constants
 
 REAL_EXAMS = Path(__file__).resolve().parents[2] / "shared" / "exams"
 

@@ -1,8 +1,9 @@
 """What the site's tests share: a running site, and a visitor who fills in its forms as a browser would."""
 
 import itertools
+import os
 import re
-import socket
+import signal
 import subprocess
 import sys
 import threading
@@ -16,14 +17,14 @@ import httpx
 import uvicorn
 
 from fairbank.office.folder import Office
-from fairbank.web.server import application, running
+from fairbank.web.server import Listening, application, running
 from fairbank.web.site import Site
 
 
 @contextmanager
 def served(folder, *, direct=True):
     """In this process. Gives the Site, whose `officer` is signed in."""
-    with socket.create_server(("127.0.0.1", 0)) as listener:
+    with Listening("127.0.0.1", 0).listener() as listener:
         site = Site(Office(folder), f"http://127.0.0.1:{listener.getsockname()[1]}", direct=direct)
         server = uvicorn.Server(uvicorn.Config(application(site), log_config=None, access_log=False, lifespan="off"))
         thread = threading.Thread(target=server.run, args=[[listener]])
@@ -168,3 +169,8 @@ def files_in(folder, within=""):
     """As a browser names them when it is given the folder."""
     paths = sorted(path for path in folder.rglob("*") if path.is_file())
     return {within + path.relative_to(folder).as_posix(): path.read_bytes() for path in paths}
+
+
+def crash(progress):
+    """As a library might on a damaged file."""
+    os.kill(os.getpid(), signal.SIGKILL)

@@ -9,8 +9,10 @@ import time
 
 import pytest
 
+import serving
 from banking import PLANTED, Office
 from fairbank import api
+from fairbank.office.readings import Reading
 from fairbank.web.site import _COMMANDS
 
 
@@ -121,3 +123,10 @@ def test_every_command_that_the_site_rewords_is_still_in_a_message(request):
         if path.name != "site.py"
     )
     assert [words for words in _COMMANDS if words not in source] == []
+
+
+def test_a_reading_that_brings_its_process_down_is_reported_and_the_site_goes_on(empty):
+    reading = Reading.begin(serving.crash)
+    assert reading.ended.wait(240)
+    assert "cut short" in reading.problems[0].rule
+    assert empty.officer.get("/").status == 200

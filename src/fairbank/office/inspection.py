@@ -4,13 +4,11 @@ import threading
 from collections import OrderedDict
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import Any, TypeVar
 
 from fairbank import api, ingest
-from fairbank.audit.execution import Fault, attempt
 from fairbank.core.errors import SETTINGS_FILE, InputError, Problem
 from fairbank.core.progress import Progress
 from fairbank.draft.preview import Preview, preview
@@ -19,6 +17,7 @@ from fairbank.ingest.folders import visible_files
 from fairbank.office.confinement import confine_control_files
 from fairbank.office.editing import SettingsText
 from fairbank.office.folder import Exam, Office
+from fairbank.office.readings import Reading
 from fairbank.settings import Settings
 
 T = TypeVar("T")
@@ -28,30 +27,6 @@ _NO_CONTRAST = Problem(
     "No groups are compared yet.",
     "Choose them under “Who is compared”. If none is offered, add a table of the candidates' groups to the sitting.",
 )
-
-
-@dataclass
-class Reading(Generic[T]):
-    """Work that may take longer than a page should."""
-
-    found: T | None = None
-    problems: tuple[Problem, ...] = ()
-    done: int = 0
-    total: int = 0
-    ended: threading.Event = field(default_factory=threading.Event)
-
-    def carry_out(self, work: Callable[[Progress], T]) -> None:
-        result = attempt(partial(work, self._note))
-        if not isinstance(result, Fault):
-            self.found = result
-        elif isinstance(error := result.original.error, InputError):
-            self.problems = error.problems
-        else:
-            self.problems = (Problem(str(result), "Tell whoever runs this site."),)
-        self.ended.set()
-
-    def _note(self, _: str, done: int, total: int) -> None:
-        self.done, self.total = done, total
 
 
 class Inspector:
@@ -71,28 +46,33 @@ class Inspector:
         return found
 
     def check(self, exam: Exam, text: SettingsText, *, afresh: bool = False) -> Reading[api.FilesCheck]:
-        def work(progress: Progress) -> api.FilesCheck:
-            if not settings.contrast:
-                raise InputError(_NO_CONTRAST)
-            return api.check(exam.path, progress=progress)
-
         settings = text.settings(exam.path)
+        work = partial(_check, exam.path, bool(settings.contrast))
         return self._reading(("check", exam.path, text, _states(self.sittings(settings))), work, afresh)
 
     def preview(self, settings: Settings, files: SittingFiles) -> Reading[Preview]:
         pictures = [(one, one.stat().st_mtime_ns) for one in files.folder.glob("[!.]*/")]  # their folders
         key = "preview", settings.model_dump_json(exclude={"contrast"}), _states([files]), tuple(pictures)
-        return self._reading(key, lambda _: preview(settings, files), afresh=False)
+        return self._reading(key, partial(_preview, settings, files), afresh=False)
 
     def _reading(self, key: object, work: Callable[[Progress], T], afresh: bool) -> Reading[T]:
         with self._lock:
             if key not in self._readings or (afresh and self._readings[key].ended.is_set()):
-                self._readings[key] = new = Reading[T]()
-                threading.Thread(target=new.carry_out, args=(work,), daemon=True).start()
+                self._readings[key] = Reading.begin(work)
             self._readings.move_to_end(key)
             if len(self._readings) > _MOST_KEPT:
                 self._readings.popitem(last=False)
             return self._readings[key]
+
+
+def _check(path: Path, has_contrast: bool, progress: Progress) -> api.FilesCheck:
+    if not has_contrast:
+        raise InputError(_NO_CONTRAST)
+    return api.check(path, progress=progress)
+
+
+def _preview(settings: Settings, files: SittingFiles, _: Progress) -> Preview:
+    return preview(settings, files)
 
 
 def last_saved(exam: Exam, sittings: list[SittingFiles]) -> float:

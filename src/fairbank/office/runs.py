@@ -22,6 +22,7 @@ from fairbank import api
 from fairbank.audit.execution import Fault, attempt
 from fairbank.core.errors import InputError, Problem
 from fairbank.core.files import dated_draft, rename_by_date, write_file
+from fairbank.office.readings import give_way
 
 _PROBE_SECONDS = 1  # the longest that a page could hold the lock, to see whether it is free
 _STOP_SECONDS = 20
@@ -126,8 +127,7 @@ def _audit(audit_file: Path, out: Path, note: Path) -> None:
 
 if __name__ == "__main__":
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # so that the work is cleaned up
-    if sys.platform != "win32":
-        os.nice(10)  # people are waiting for pages
+    give_way()
     audit_file, out, note = map(Path, sys.argv[1:])
     with suppress(Timeout, KeyboardInterrupt), _lock_of(note, _PROBE_SECONDS):
         _audit(audit_file, out, note)

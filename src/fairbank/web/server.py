@@ -88,13 +88,14 @@ class Listening:
 
     def listener(self) -> socket.socket:
         try:
-            return socket.create_server(
-                (self.host, self.port), family=socket.AF_INET6 if ":" in self.host else socket.AF_INET
-            )
+            family = socket.AF_INET6 if ":" in self.host else socket.AF_INET
+            listener = socket.create_server((self.host, self.port), family=family)
         except OSError as error:
             cause = os.strerror(error.errno) if error.errno and error.errno > 0 else "no such host"
             rule = f"Port {self.port} of {self.host} cannot be used ({cause})."
             raise InputError(Problem(rule, "Give another `port=` or `host=`.")) from None
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # or a page's body waits 40 ms behind its head
+        return listener
 
 
 def _origin(url: str) -> str:

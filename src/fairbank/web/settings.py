@@ -11,7 +11,7 @@ from fairbank.draft.conclusions import Conclusion
 from fairbank.draft.preview import Preview
 from fairbank.office.confinement import setting_in
 from fairbank.office.editing import SettingsText, save_settings, stale
-from fairbank.office.inspection import Reading
+from fairbank.office.readings import Reading
 from fairbank.settings import Settings
 from fairbank.settings.sections import as_list
 from fairbank.web.gate import action, page
@@ -27,7 +27,7 @@ from fairbank.web.settings_form import (
 from fairbank.web.site import Done, Visit
 
 _PLAIN_IF_READ = ("layout", "responses_are")  # a file that left these in doubt would have been refused
-_PATIENCE_SECONDS = 0.1  # after which the page shows progress instead
+_PATIENCE_SECONDS = 0.05  # after which the page shows progress instead
 
 
 def _preview(visit: Visit, settings: Settings) -> tuple[list[str], str, Reading[Preview] | None]:
