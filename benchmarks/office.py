@@ -3,6 +3,7 @@
 python benchmarks/office.py [URL of an empty PostgreSQL database]
 """
 
+import gc
 import itertools
 import json
 import sys
@@ -40,7 +41,10 @@ def simulated_exam(folder, location):
         fill(store, load_settings(path))
     pool_again(load_settings(path))
     api.run_audit(path, folder / "reports" / "exam", direct=True)
-    return path, [sitting(2 + number) for number in range(AUDITS)]
+    later = [folder / ".later" / f"2026-{number}" for number in range(2, 2 + AUDITS)]
+    for seed, place in enumerate(later, 2):
+        simulate.write_sitting(place, sitting(seed), options=True)
+    return path, later
 
 
 def pages_of(exam, panel, report):
@@ -61,6 +65,7 @@ def pages_of(exam, panel, report):
 
 def main(folder, location):
     path, later = simulated_exam(folder, location)
+    gc.disable()  # its pauses in this process would pass for the site's
     times, done = defaultdict(list), threading.Event()
 
     def timed(name, ask, *arguments, **keywords):
@@ -91,7 +96,7 @@ def main(folder, location):
         turns = itertools.count()
         try:
             for number, sitting in enumerate(later, 2):
-                simulate.write_sitting(path.with_name(f"2026-{number}"), sitting, options=True)
+                sitting.rename(path.with_name(sitting.name))
                 officer.send(officer.get(exam).form("Run the audit"))
                 for turn in turns:
                     shown = {name: timed(name, officer.client.get, own[turn % len(own)]) for name, own in pages.items()}

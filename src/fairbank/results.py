@@ -86,15 +86,18 @@ class Results:
 
     @classmethod
     def load(cls, folder: Path) -> Self:
-        """A table that was added since it was saved is empty. One that was lost is an error."""
-        saved = json.loads((folder / _CONTENTS).read_bytes()) if (folder / _CONTENTS).exists() else _IN_EVERY_FOLDER
         with np.load(folder / "curves.npz") as arrays:
             curves = Curves(**arrays)
-        tables = {
-            name: load_table(folder / f"{name}.parquet", table) if name in saved else conform({}, table)
-            for name, table in TABLES.items()
-        }
-        return cls(**tables, curves=curves)
+        return cls(**load_tables(folder, TABLES), curves=curves)
+
+
+def load_tables(folder: Path, tables: Mapping[str, Table]) -> dict[str, pd.DataFrame]:
+    """Some or all of TABLES. One that was added since the folder was saved is empty. One that was lost is an error."""
+    saved = json.loads((folder / _CONTENTS).read_bytes()) if (folder / _CONTENTS).exists() else _IN_EVERY_FOLDER
+    return {
+        name: load_table(folder / f"{name}.parquet", table) if name in saved else conform({}, table)
+        for name, table in tables.items()
+    }
 
 
 def load_table(path: Path, table: Table) -> pd.DataFrame:

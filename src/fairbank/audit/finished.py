@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
@@ -15,7 +15,12 @@ from fairbank.core.formats import plural
 from fairbank_schemas.column import VERDICTS
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from fairbank.results import Manifest, Results
+
+_COUNTED_TABLES = "tests", "sittings", "contrasts", "items", "drift"
+_COUNTED_COLUMNS = "sitting", "contrast", "item_id", "verdict", "pervasive", "doubt"
 
 
 class AuditCounts(BaseModel, frozen=True):
@@ -32,19 +37,31 @@ class AuditCounts(BaseModel, frozen=True):
 
     @classmethod
     def of(cls, results: Results) -> Self:
-        tests = results.tests
+        return cls._of_tables(results.tables())
+
+    @classmethod
+    def of_saved(cls, folder: Path) -> Self:
+        """From the few columns that it needs, which is quick enough for a page."""
+        from fairbank.results import TABLES, load_tables
+
+        tables = {name: tuple(c for c in TABLES[name] if c.name in _COUNTED_COLUMNS) for name in _COUNTED_TABLES}
+        return cls._of_tables(load_tables(folder, tables))
+
+    @classmethod
+    def _of_tables(cls, tables: Mapping[str, pd.DataFrame]) -> Self:
+        tests, sittings, contrasts, items, drift = (tables[name] for name in _COUNTED_TABLES)
         counts = tests.value_counts(["contrast", "verdict"]).to_dict()
         return cls(
-            sittings=len(results.sittings),
+            sittings=len(sittings),
             tests=len(tests),
             verdicts={
                 contrast: {verdict: counts.get((contrast, verdict), 0) for verdict in VERDICTS}
                 for contrast in tests["contrast"].unique()
             },
             flagged_questions=tests.loc[tests["verdict"] == "flagged", "item_id"].nunique(),
-            pervasive=bool(results.contrasts["pervasive"].any()),
-            doubtful_questions=results.items.loc[results.items["doubt"] != "", "item_id"].nunique(),
-            drifted_questions=results.drift.loc[results.drift["verdict"] == "drifted", "item_id"].nunique(),
+            pervasive=bool(contrasts["pervasive"].any()),
+            doubtful_questions=items.loc[items["doubt"] != "", "item_id"].nunique(),
+            drifted_questions=drift.loc[drift["verdict"] == "drifted", "item_id"].nunique(),
         )
 
     @property

@@ -19,7 +19,6 @@ from fairbank.core.errors import SETTINGS_FILE, InputError, Problem
 from fairbank.core.files import WORKSHOP, lies_within, private_folder, sha256
 from fairbank.reports.outputs import BOARD_EDITION, DRIFT_FILE, EDITIONS
 from fairbank.reports.saved import SAVED
-from fairbank.results import Results
 from fairbank.settings import Settings, load_settings
 from fairbank.settings.audit_file import parse_toml, read_settings_text
 
@@ -175,5 +174,5 @@ def _facts(manifest: Path, _changed: int) -> tuple[str, datetime, tuple[str, ...
 @lru_cache(maxsize=4096)
 def _counts(folder: Path, _created: datetime) -> AuditCounts | None:
     with suppress(OSError, EOFError, ValueError):
-        return AuditCounts.of(Results.load(folder / SAVED))
+        return AuditCounts.of_saved(folder / SAVED)
     return None
