@@ -40,6 +40,7 @@ from fairbank.web.gate import ROUTES, Gate
 from fairbank.web.site import Site
 
 _LOOPBACK_NAMES = ("127.0.0.1", "localhost", "[::1]")
+_OWN_TEMPLATES = ("web/", "bank/", "panel/", "planning/", "question", "charts.")
 _HEADERS = {
     "Cache-Control": "no-store",
     "Content-Security-Policy": "default-src 'none'; frame-ancestors 'none'",
@@ -194,8 +195,7 @@ def _warm_up(site: Site) -> None:
     """So that the first visit to a page is as quick as the next."""
     for shelf in site.office.shelves():
         _ = [report.counts for report in shelf.reports[:1]]
-    for name in environment().list_templates(
-        filter_func=lambda name: name.startswith(("web/", "bank/", "panel/", "planning/", "question", "charts."))
-    ):
+    for name in environment().list_templates(filter_func=lambda name: name.startswith(_OWN_TEMPLATES)):
         environment().get_template(name)
     gc.freeze()
+    gc.set_threshold(2_000)  # a command collects seldom, and each time would hold every page up for 150 ms
