@@ -108,3 +108,12 @@ def test_a_picture_in_the_text_that_cannot_be_shown_is_reported(office):
     office.sit("a").edit("a", PLANTED[0], stem='<p>See <img src="absent.png"></p>')
     office.audit()
     assert f"in the text of {PLANTED[0]} cannot be shown" in create(office).notes[0]
+
+
+def test_a_panels_report_says_whose_gap_it_gives(office):
+    office.sit("a").audit()
+    assert "The gap in a is" in words(close(office, create(office)).report.read_text())
+    office.sit("b", seed=2).audit()
+    [evidence] = office.history(PLANTED[0]).evidence
+    said = f"The gap on its sittings together is {100 * abs(evidence.beta):.1f} points"
+    assert said in words(close(office, create(office, again=True)).report.read_text())

@@ -9,6 +9,7 @@ from PIL import Image
 from banking import SOUND, answer, exam
 from fairbank import InputError, api, simulate
 from fairbank.bank.store import NoAuditError
+from fairbank.bank.store.wordings import excerpt
 from searching import assert_searches_agree
 
 SMALL = {"n_items": 12, "n_reference": 900, "n_focal": 700, "dif": (simulate.Dif("uniform", 0.25, 2),)}
@@ -149,3 +150,7 @@ def test_each_version_is_shown_and_a_bad_picture_is_marked(office):
     assert "Is 1 &lt; 2?" in texts[2].stem
     assert texts[1].keyed == {office.items("a").key["Q001"]}
     assert [api.question_texts(office.toml, one)[1].lacks_a_picture for one in ("Q002", "Q003")] == [True, False]
+
+
+def test_an_excerpt_keeps_a_power_apart_from_its_base():
+    assert excerpt("<p>Platelets 150 × 10<sup>9</sup>/L</p>") == "Platelets 150 × 10^9/L"

@@ -229,3 +229,9 @@ def test_a_row_of_totals_does_not_raise_what_questions_are_worth(tmp_path, layou
     sitting = exported(tmp_path, layout, change=with_totals)
     assert set(sitting.items["max_score"]) == {WORTH[layout]}
     assert np.array_equal(marks(sitting), WORTH[layout] * RIGHT)
+
+
+def test_a_files_own_total_is_no_characteristic_of_its_candidates(cases):
+    settings = load_settings(cases / "moodle-rounded-marks")
+    sitting = ingest.read_sitting(settings, ingest.find_sittings(settings)[0])
+    assert [one.name for one in sitting.covariates if "grade" in one.name.lower()] == []

@@ -1,22 +1,11 @@
 """The ledger's rows. What follows from them is in `bank.ledger`."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 from fairbank.bank.store.evidence import FLAGGED_USES
 from fairbank.bank.store.questions import Questions
 from fairbank.bank.store.rows import Version
 from fairbank.bank.store.sittings import Sittings
 from fairbank.bank.store.statements import Ids, now
-from fairbank.bank.view import (
-    Action,
-    Decision,
-    Grounds,
-)
-
-if TYPE_CHECKING:
-    pass
+from fairbank.bank.view import Action, Decision, Grounds
 
 
 class Decisions(Questions, Sittings):

@@ -6,9 +6,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from fairbank.bank.store.statements import Ids, Statements, in_audit
-from fairbank.bank.view import (
-    Drift,
-)
+from fairbank.bank.view import Drift
 
 if TYPE_CHECKING:
     import pandas as pd

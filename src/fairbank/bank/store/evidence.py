@@ -8,13 +8,7 @@ from typing import TYPE_CHECKING
 from fairbank.bank.store.questions import Questions
 from fairbank.bank.store.rows import Row
 from fairbank.bank.store.statements import in_audit, now, tested_by
-from fairbank.bank.view import (
-    TOGETHER,
-    Evidence,
-    PooledGap,
-    SittingGap,
-    Superseded,
-)
+from fairbank.bank.view import TOGETHER, Evidence, PooledGap, SittingGap, Superseded
 from fairbank.core.thresholds import BETA, SMD, Z_95
 
 if TYPE_CHECKING:

@@ -1,22 +1,12 @@
 """Panels, their keys and their reviewers' answers."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
 
 from fairbank.bank.store.questions import Questions, named
 from fairbank.bank.store.rows import Answer, Flag, PanelChoices, PanelQuestion
 from fairbank.bank.store.statements import Ids, now
-from fairbank.bank.view import (
-    Findings,
-    PanelRecord,
-    Review,
-)
-
-if TYPE_CHECKING:
-    pass
+from fairbank.bank.view import Findings, PanelRecord, Review
 
 
 class Panels(Questions):

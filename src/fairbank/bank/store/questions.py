@@ -1,20 +1,13 @@
 """Questions: their versions, their text, and what tells apart those that share an id."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import TypeVar
 
 from fairbank.bank.store.rows import PanelQuestion, Version
 from fairbank.bank.store.statements import Ids, Statements, in_audit
 from fairbank.bank.store.wordings import id_key, stem_key, wording
-from fairbank.bank.view import (
-    OfVersion,
-)
-
-if TYPE_CHECKING:
-    pass
+from fairbank.bank.view import OfVersion
 
 _Record = TypeVar("_Record", bound=OfVersion)
 

@@ -1,7 +1,5 @@
 """Audits, their sittings and their contrasts."""
 
-from __future__ import annotations
-
 from fairbank.bank.store.rows import Row, StoredSitting
 from fairbank.bank.store.statements import Statements, in_audit, now, tested_by
 from fairbank.bank.view import Change
