@@ -2,7 +2,7 @@
 
 import pytest
 
-from banking import PLANTED
+from banking import PLANTED, Office
 from fairbank import InputError, api
 
 REVERSED = '[[contrast]]\nname = "reversed"\ncolumn = "group"\nreference = ["focal"]\nfocal = ["reference"]'
@@ -31,3 +31,28 @@ def test_a_forgotten_contrast_stays_in_the_history_and_an_audit_puts_it_back(eit
         api.forget_contrast(either.toml, "reversed")
     either.audit()
     assert api.export_bank(either.toml).equals(before)
+
+
+def test_audit_files_that_share_a_bank_each_get_a_panel_on_their_own_comparisons(office):
+    def offered(path):
+        pack = api.create_panel(path, reviewers=1, out=office.folder / "packs").packs[0].read_text()
+        return [name for name in ("group", "reversed") if f'value="{name}: ' in pack]
+
+    office.sit("May").add(REVERSED)
+    both = office.toml.read_text()
+    office.audit()
+    office.set(REVERSED, "")
+    office.audit()
+    (other := office.folder / "other.toml").write_text(
+        both.replace("Simulated exam", "Other").partition("[[")[0] + REVERSED
+    )
+    api.run_audit(other, office.folder / "out", direct=True)
+    assert (offered(office.toml), offered(other)) == (["group"], ["reversed"])
+
+
+def test_forgetting_a_contrast_leaves_another_exams_evidence(office, tmp_path):
+    other = Office(tmp_path / "other", office.folder / "bank.sqlite", "Other").sit("June", seed=2)
+    for one in (office.sit("May"), other):
+        one.audit()
+    api.forget_contrast(office.toml, "group")
+    assert [gap.sitting for one in other.history(PLANTED[0]).evidence for gap in one.sittings] == ["June"]

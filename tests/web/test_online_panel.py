@@ -86,7 +86,7 @@ def test_an_answer_is_saved_and_pages_are_shown_while_the_bank_has_another_write
     assert eventually(lambda: banked(panel)) == {(1, code): "retain"}
 
 
-def test_two_devices_that_disagree_are_shown_both_answers_until_one_is_chosen(panel):
+def test_two_devices_that_disagree_are_shown_both_answers_until_one_is_chosen(panel, tmp_path):
     phone, laptop = panel.reviewers[0], Reviewer(panel.handed["First"], "laptop")
     for reviewer in panel.reviewers:
         for code in reviewer.codes:
@@ -99,7 +99,10 @@ def test_two_devices_that_disagree_are_shown_both_answers_until_one_is_chosen(pa
     eventually(lambda: len(banked(panel)) == 7)
     with pytest.raises(InputError, match="reviewer 1 has answered 3"):
         api.unblind_panel(panel.toml, out=panel.office.folder)
-    phone.answer(code, dismiss="reason", dismissed=UNFAIR["reason"])
+    upload(panel, answer(offline_pack(panel, tmp_path), dict.fromkeys(phone.codes, UNFAIR)))
+    assert "reviewer 1 has answered 3" in panel.officer.submit(panel.panel, "Unblind the panel").text
+    phone.seen[code, "reason"] = UNFAIR["reason"]
+    phone.answer(code, reason="From the laptop")
     assert "From the laptop" in panel.officer.submit(panel.panel, "Unblind the panel").text
 
 
@@ -153,3 +156,12 @@ def test_a_panel_that_a_command_opened_can_be_given_links_and_cancelled(site, tm
     assert "tick “Discard the answers”" in site.officer.submit(address, "Cancel panel").text
     site.officer.submit(address, "Cancel panel", discard="true")
     assert api.panel_status(site.toml)[0].state == "cancelled"
+
+
+def test_online_answers_return_to_the_bank_after_a_command_replaced_them_with_fewer(panel, tmp_path):
+    reviewer, (first, second, *_) = panel.reviewers[0], panel.reviewers[0].codes
+    reviewer.answer(first, **SOUND)
+    eventually(lambda: banked(panel))
+    api.collect_returns(panel.toml, answer(offline_pack(panel, tmp_path), {second: UNFAIR}), partial=True, replace=True)
+    assert "First 2 of 4" in panel.officer.get(panel.panel).text
+    eventually(lambda: banked(panel) == {(1, first): "retain", (1, second): "withdraw"})

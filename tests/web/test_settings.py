@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fairbank import api
+from fairbank import InputError, api
 from fairbank.office.editing import ContrastChanges, SettingsText
 from fairbank.settings import Settings, load_settings
 from fairbank.web.settings_form import FIELDS
@@ -266,3 +266,18 @@ def test_a_password_stays_hidden_in_a_comment_in_a_broken_file_and_when_it_is_mo
     form = page.form("Save and check")
     moved = site.officer.send(form, text=form.fields["text"].replace("bank =", "title ="))
     assert ("has been moved" in moved.text, site.toml.read_text()) == (True, text)
+
+
+def test_an_ordinary_web_address_is_shown_and_saved_as_it_is(site):
+    for purpose in ("Law, as at https://example.org/syllabus?year=2026", "See https://example.org/s?y=1 too"):
+        assert save(site, **{"panel.purpose": purpose}).status == 200
+        assert site.officer.submit(f"{site.exam}/settings/text", "Save and check").status == 200
+        assert load_settings(site.toml).panel.purpose == purpose
+
+
+@pytest.mark.parametrize("line", ['# was = "{}"', 'title = "{}"', """title = 'webhook = "{}"'""", '"{}" = 1'])
+def test_no_edit_brings_a_hidden_address_into_view(line):
+    old = SettingsText('notify.webhook = "https://elsewhere.example/hush"\n')
+    with pytest.raises(InputError, match="has been moved"):
+        SettingsText(line.format("(hidden address 1)")).unmasked(old)
+    assert SettingsText(f"# {old.masked.text}").unmasked(old).text == f"# {old.text}"

@@ -327,7 +327,7 @@ def forget_sitting(path: str | PathLike[str], sitting: str, *, folder: str | Pat
 
 
 def forget_contrast(path: str | PathLike[str], contrast: str) -> None:
-    """Take out the evidence of a comparison that is no longer wanted. It stays in each question's history.
+    """Take an unwanted comparison out of the latest audit's sittings. It stays in each question's history.
 
     Parameters:
         path: The audit.toml.
@@ -341,8 +341,9 @@ def forget_contrast(path: str | PathLike[str], contrast: str) -> None:
         >>> api.bank_status(path).verdicts
         {}
     """
-    with open_bank(load_settings(Path(path)), "write") as store:
-        bank.forget_contrast(store, contrast)
+    settings = load_settings(Path(path))
+    with open_bank(settings, "write") as store:
+        bank.forget_contrast(store, contrast, store.latest_audit(settings.title))
 
 
 def panel_status(path: str | PathLike[str]) -> list[PanelRecord]:

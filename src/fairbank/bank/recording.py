@@ -60,17 +60,20 @@ def forget(store: Transaction, name: str, folder: str | None) -> None:
     _pool_the_rest(store, Change(kind="forgotten", sitting=name))
 
 
-def forget_contrast(store: Transaction, name: str) -> None:
-    """Under whatever groups it has had."""
+def forget_contrast(store: Transaction, name: str, audit: int) -> None:
+    """In this audit's sittings, under whatever groups it has had."""
     contrasts, is_found = [number for number, its, _ in store.contrasts() if its == name], False
-    for sitting in store.sittings() if contrasts else ():
+    for sitting in store.sittings(audit) if contrasts else ():
         if rows := [row for row in store.sitting_results(sitting.id) if row["contrast_id"] in contrasts]:
             store.supersede(store.last_audit()[0], sitting.name, rows)
             store.delete_results(sitting.id, contrasts)
             is_found = True
     if not is_found:
         raise InputError(
-            Problem(f"The bank has no evidence by {quoted(name)}.", "Give a contrast's name as the bank has it.")
+            Problem(
+                f"This exam's sittings have no evidence by {quoted(name)}.",
+                "Give a contrast's name as the bank has it.",
+            )
         )
     _pool_the_rest(store)
 
@@ -119,6 +122,7 @@ def _record(
     store.save_versions(list(catalogue.unsaved.values()), arrivals.images)
     store.save_sittings([_as_stored(arrival, place, audit) for arrival, place in placed])
     contrasts = {one["name"]: store.save_contrast(one | {"last_audit_id": audit}) for one in arrivals.contrasts}
+    store.add_scope(audit, [place.id for place in places], contrasts.values())
     if changed:
         news += _replace_results(store, changed, contrasts, audit)
     for arrival, place in changed:

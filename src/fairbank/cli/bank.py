@@ -193,7 +193,7 @@ def forget(
 def forget_contrast(path: AuditFile, contrast: Annotated[str, typer.Argument(help="The contrast's name.")]) -> None:
     """Take out the evidence of a comparison that is no longer wanted. An audit that tests it puts it back."""
     api.forget_contrast(path, contrast)
-    say(f"The bank no longer counts the evidence by {contrast}.")
+    say(f"The bank no longer counts this exam's evidence by {contrast}.")
 
 
 def _show_first(title: str, headings: Sequence[str], rows: Sequence[Sequence[str]]) -> None:

@@ -22,7 +22,9 @@ from fairbank.settings.audit_file import parse_toml, read_settings_text, setting
 from fairbank.settings.sections import as_list
 
 _HIDDEN = "(hidden address {})"
-_ADDRESS = re.compile(r"""(["'])([a-z][\w+.-]*://(?:\\.|(?!\1).)+)|([a-z][\w+.-]*://\S+)""", re.IGNORECASE)
+_ADDRESS = re.compile(  # a setting's, even in a comment or a broken file; or any other with a password
+    r"""\b(?:bank|webhook|smtp)["']?\s*=\s*(["'])\1*\s*(\w[\w+.-]*://(?:\\.|(?!\1).)+)|(\w[\w+.-]*://[^\s"'/]*:[^\s"'/]+@)"""
+)
 _STRING_OR_COMMENT = re.compile(r"""(?s:"{3}(?:\\.|.)*?"{3,5}|'{3}.*?'{3,5})|"(?:\\.|[^"\\])*"|'[^']*'|(#.*)""")
 _FROM, _TO = "\0", "\1"  # round what becomes a comment. TOML allows neither
 _STAND_IN = {"name": "-", "column": "-", "continuous": True}
@@ -50,24 +52,34 @@ class SettingsText:
 
     @property
     def _addresses(self) -> dict[str, str]:
-        """Those that may hold a password, each with its stand-in. A comment may have one, and so may a broken file."""
-        found = (
-            one[2] or one[3] for line in self.text.splitlines() for one in _ADDRESS.finditer(line) if _is_private(one)
-        )
-        return {address: _HIDDEN.format(number) for number, address in enumerate(dict.fromkeys(found), 1)}
+        """Those that may be secrets, each with its stand-in."""
+        found = dict.fromkeys(one[2] or one[3] for one in _ADDRESS.finditer(self.text))
+        return {address: _HIDDEN.format(number) for number, address in enumerate(found, 1)}
 
     @property
     def masked(self) -> "SettingsText":
         return SettingsText(_replaced(self.text, self._addresses))
 
+    @property
+    def shown_values(self) -> dict[str, Any]:
+        """For the form, which has a field for the bank and none for [notify]."""
+        values = self.values
+        return values | ({"bank": _HIDDEN.format(1)} if "://" in str(values.get("bank")) else {})
+
     def unmasked(self, original: "SettingsText") -> "SettingsText":
         """A stand-in that had moved to the title, say, would put its address on show."""
-        stand_ins, known = {one: address for address, one in original._addresses.items()}, set[str]()
+        new = SettingsText(_replaced(self.text, {one: address for address, one in original._addresses.items()}))
+        were = ""
         with suppress(InputError):
-            known = set(_shown_texts(original.masked.values))
-        if any(one in text for text in set(_shown_texts(self.values)) - known for one in stand_ins):
+            were = original._on_show
+        _ = self.values  # a fault in the text is told of the text that was sent
+        if any(new._on_show.count(address) > were.count(address) for address in original._addresses):
             raise InputError(Problem("A hidden address has been moved.", "Put it back, or take it out.", SETTINGS_FILE))
-        return SettingsText(_replaced(self.text, stand_ins))
+        return new
+
+    @property
+    def _on_show(self) -> str:
+        return "\n".join([self.masked.text, *_shown_texts(self.values)])
 
     def settings(self, path: Path) -> Settings:
         """A draft may have no contrast yet."""
@@ -133,12 +145,6 @@ def _vet(old: SettingsText, new: SettingsText, path: Path, top: Path) -> None:
         settings = old.settings(path)
     confine(values, new.values, path.parent, top)
     confine_matches(settings, new.settings(path), top)
-
-
-def _is_private(address: re.Match[str]) -> bool:
-    """All but a plain web page's."""
-    is_page = re.fullmatch(r"https?://[^@?]+", address[2] or address[3], re.IGNORECASE)
-    return not is_page or "webhook" in address.string.lower()
 
 
 def _replaced(text: str, replacements: dict[str, str]) -> str:

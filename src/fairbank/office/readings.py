@@ -50,7 +50,12 @@ class Reading(Generic[T]):
         try:
             with _AT_ONCE, ours:
                 with theirs:
-                    _PROCESSES.Process(target=_read, args=(work, theirs), daemon=True).start()
+                    try:
+                        _PROCESSES.Process(target=_read, args=(work, theirs), daemon=True).start()
+                    except OSError:  # a system that clears old temporary files takes the fork server's socket
+                        multiprocessing.get_context("spawn").Process(
+                            target=_read, args=(work, theirs), daemon=True
+                        ).start()
                 while "problems" not in (news := ours.recv()):
                     vars(self).update(news)
                 vars(self).update(news)
@@ -62,6 +67,7 @@ class Reading(Generic[T]):
 
 def _read(work: Callable[[Progress], Any], site: Connection) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the site ends it
+    threading.Thread(target=_end_with_the_site, daemon=True).start()
     give_way()
     result = attempt(partial(work, lambda _, done, total: site.send({"done": done, "total": total})))
     with suppress(OSError):  # the site has gone
@@ -71,6 +77,24 @@ def _read(work: Callable[[Progress], Any], site: Connection) -> None:
             site.send({"problems": error.problems})
         else:
             site.send({"problems": (Problem(str(result), _TELL),)})
+
+
+def _end_with_the_site() -> None:
+    if site := multiprocessing.parent_process():
+        site.join()
+        os._exit(0)
+
+
+def prepare_readings() -> None:
+    """From the main thread, before the first. The libraries then load while nobody is waiting for them."""
+    os.environ["PYTHONSAFEPATH"] = "1"  # or a file in the working folder could pass for one of them
+    if sys.platform != "win32":
+        from multiprocessing import forkserver
+
+        handler = signal.signal(signal.SIGINT, signal.SIG_IGN)  # it inherits this, and ends when we do
+        with suppress(OSError):
+            forkserver.ensure_running()
+        signal.signal(signal.SIGINT, handler)
 
 
 def give_way() -> None:

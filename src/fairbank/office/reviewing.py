@@ -80,9 +80,12 @@ class Reviews:
             sheet.change(replace(edit, values={name: getattr(given, name) for name in edit.values}))
             sheet.saved = datetime.now().astimezone()
             self._write(seat, sheet)
+        self._bank_soon(seat)
+        return sheet
+
+    def _bank_soon(self, seat: Seat) -> None:
         self._due.add((seat.exam, seat.panel))
         self._wake.set()
-        return sheet
 
     @contextmanager
     def _turn(self, seat: Seat) -> Iterator[tuple[Pack, Sheet]]:
@@ -94,7 +97,10 @@ class Reviews:
                     raise PanelClosedError
                 pack = self._packs_of(store, exam, seat.panel)[seat.reviewer - 1]
                 banked = store.answers(seat.panel, seat.reviewer).get(seat.reviewer, {})
-            yield pack, self._read(seat, bool(pack.thirds), banked)
+            sheet = self._read(seat, bool(pack.thirds), banked)
+            if sheet.finished != banked:  # as after a command has collected a file with fewer answers
+                self._bank_soon(seat)
+            yield pack, sheet
 
     # An officer's
 
@@ -115,6 +121,8 @@ class Reviews:
             sheet = self._read(seat, record.design == "thirds", theirs)
             finished = sheet.finished
             unbanked = sum(theirs.get(code) != finished.get(code) for code in sheet.entries) if sheet.saved else 0
+            if unbanked and not record.closed:
+                self._bank_soon(seat)
             found.append(Standing(seat, links.get(seat.pack), len(finished), sheet.n_conflicts, unbanked, sheet.saved))
         return record, found
 

@@ -38,7 +38,7 @@ class Entry(BaseModel):
     displaced: list[tuple[str, str]] = []
     """Fields and their earlier values."""
     disputed: list[tuple[str, str]] = []
-    """Those of them that another device displaced. A collected file displaces without dispute."""
+    """Those of them that another device displaced. A collected file starts no dispute, and ends none."""
     ours: list[str] = []
     """Digests of the answers that the bank may have from this sheet. Any other came in a file."""
 
@@ -95,9 +95,10 @@ class Sheet(BaseModel):
         """Takes on the answers that were collected from a file."""
         for code, answer in banked.items():
             if _mark(answer) not in (entry := self.entry(code)).ours:
+                device = f"file {_mark(answer)}" if entry.disputed else ""  # it is no choice between the other two
                 for name in FIELDS:
-                    entry.put(name, getattr(answer, name))
-                entry.ours, entry.disputed = [_mark(answer)], []
+                    entry.put(name, getattr(answer, name), device)
+                entry.ours = [_mark(answer)]
 
     def note_banked(self, banked: Mapping[str, Answer]) -> None:
         """The bank has these, so it can have no earlier answers of ours."""

@@ -58,7 +58,7 @@ def forget(visit: Visit) -> Done:
 def forget_contrast(visit: Visit) -> Done:
     api.forget_contrast(visit.exam.path, visit.text("contrast"))
     notes = ["An audit that makes this comparison puts it back."]
-    return Done(visit.at("bank"), f"The bank no longer counts the evidence by {visit.text('contrast')}.", notes)
+    return Done(visit.at("bank"), f"The bank no longer counts this exam's evidence by {visit.text('contrast')}.", notes)
 
 
 @page("/exams/{exam}/question")

@@ -34,6 +34,7 @@ from fairbank.audit.execution import attempt
 from fairbank.core.errors import InputError, Problem
 from fairbank.core.rendering import environment
 from fairbank.office.folder import Office
+from fairbank.office.readings import prepare_readings
 from fairbank.office.uploads import finish_upload
 from fairbank.web import bank, exams, panels, people, planning, review, settings  # noqa: F401 (they add the routes)
 from fairbank.web.gate import ROUTES, Gate
@@ -160,13 +161,14 @@ def serve(
         secret = site.links.issue(name or getpass.getuser(), "officer")
         if sys.platform != "win32" and signal.getsignal(signal.SIGHUP) == signal.SIG_DFL:  # its terminal is closed
             signal.signal(signal.SIGHUP, lambda *_: signal.raise_signal(signal.SIGTERM))
+        prepare_readings()
         with suppress(KeyboardInterrupt), running(site):
             announce(site.link_to(secret))
             threading.Thread(target=attempt, args=[partial(_warm_up, site)], daemon=True).start()
             if browser:  # other users of this computer can read a browser's command line, so it gets a stand-in
                 site.stand_ins[stand_in := secrets.token_urlsafe(32)] = secret
                 threading.Thread(target=webbrowser.open, args=[site.link_to(stand_in)], daemon=True).start()
-            sys.setswitchinterval(0.001)  # or a page would wait behind a long reading at each step of its own
+            sys.setswitchinterval(0.001)  # or a page would wait behind a long operation at each step of its own
             uvicorn.Server(config).run([listener])
 
 

@@ -64,7 +64,7 @@ def settings_page(visit: Visit) -> Response:
         ended.wait(deadline - time.monotonic())
     if reading and not reading.ended.is_set() and not visit.problems:
         return visit.page("reading", sitting=name)
-    values, (shown, labels) = text.masked.values, _comparisons(settings, reading)
+    values, (shown, labels) = text.shown_values, _comparisons(settings, reading)
     entered = {setting: one.shown(values) for setting, one in FIELDS.items()}
     entered |= {name: value for one in shown for name, value in as_sent(one).items()}
     if visit.text("edition") == text.edition and visit.text("labels") == labels:
@@ -108,7 +108,7 @@ def save_form(visit: Visit) -> Done:
     if (visit.text("edition"), visit.text("labels")) != (text.edition, labels):
         raise stale()
     form = {name: visit.text(name) for name in visit.form}
-    changes = changed_fields(form, text.masked.values)
+    changes = changed_fields(form, text.shown_values)
     for one in reading.found.conclusions if reading and reading.found else ():
         if one.setting in visit.text("follow").split():
             changes[one.setting] = _joined(settings, one, has_others=len(sittings) > 1)
@@ -117,11 +117,11 @@ def save_form(visit: Visit) -> Done:
 
 
 def _joined(settings: Settings, conclusion: Conclusion, *, has_others: bool) -> Any:
-    """Other sittings need the files that are named already."""
+    """Other sittings need the files and columns that are named already."""
     section, _, key = conclusion.setting.rpartition(".")
-    if not (has_others and section == "files" and key != "encoding"):
+    if not (has_others and section and key not in ("encoding", "total")):
         return conclusion.value if isinstance(conclusion.value, str) else list(conclusion.value)
-    return list(dict.fromkeys([*as_list(getattr(settings.files, key) or ()), *as_list(conclusion.value)]))
+    return list(dict.fromkeys([*as_list(getattr(getattr(settings, section), key) or ()), *as_list(conclusion.value)]))
 
 
 @page("/exams/{exam}/settings/text")

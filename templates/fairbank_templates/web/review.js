@@ -116,5 +116,5 @@ for (const change of (kept ?? []).sort((a, b) => a.turn - b.turn)) {
 unsent.size ? soon(0) : report();
 setInterval(() => document.hidden || soon(0), LOOK);
 document.addEventListener("visibilitychange", sync);
-addEventListener("online", sync);
+for (const event of ["online", "focus", "focusin"]) addEventListener(event, () => soon(0));
 addEventListener("beforeunload", (event) => unsent.size && !ended && event.preventDefault());

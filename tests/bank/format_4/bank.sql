@@ -41,6 +41,23 @@ INSERT INTO "appearances" VALUES(5,2,'scored','Infusions',3500,5.365714285714285
 INSERT INTO "appearances" VALUES(6,2,'scored','Prescribing',3500,4.73714285714285698869e-01);
 INSERT INTO "appearances" VALUES(7,2,'scored','Doses',3500,3.50571428571428589382e-01);
 INSERT INTO "appearances" VALUES(8,2,'scored','Infusions',3500,5.49142857142857154784e-01);
+CREATE TABLE audit_contrasts (
+	audit_id INTEGER NOT NULL, 
+	contrast_id INTEGER NOT NULL, 
+	PRIMARY KEY (audit_id, contrast_id), 
+	FOREIGN KEY(audit_id) REFERENCES audits (id), 
+	FOREIGN KEY(contrast_id) REFERENCES contrasts (id)
+);
+INSERT INTO "audit_contrasts" VALUES(1,1);
+CREATE TABLE audit_sittings (
+	audit_id INTEGER NOT NULL, 
+	sitting_id INTEGER NOT NULL, 
+	PRIMARY KEY (audit_id, sitting_id), 
+	FOREIGN KEY(audit_id) REFERENCES audits (id), 
+	FOREIGN KEY(sitting_id) REFERENCES sittings (id)
+);
+INSERT INTO "audit_sittings" VALUES(1,1);
+INSERT INTO "audit_sittings" VALUES(1,2);
 CREATE TABLE audits (
 	id INTEGER NOT NULL, 
 	created DATETIME NOT NULL, 

@@ -1,5 +1,7 @@
 """Audits, their sittings and their contrasts."""
 
+from collections.abc import Iterable
+
 from fairbank.bank.store.rows import Row, StoredSitting
 from fairbank.bank.store.statements import Statements, in_audit, now, tested_by
 from fairbank.bank.view import Change
@@ -9,7 +11,7 @@ from fairbank.core import __version__
 class Sittings(Statements):
     def latest_audit(self, title: str) -> int:
         """Where exams share a bank, the latest under this title."""
-        query = "SELECT MAX(last_audit_id) FROM sittings WHERE title = :title"
+        query = "SELECT MAX(id) FROM audits WHERE title = :title AND id IN (SELECT audit_id FROM audit_sittings)"
         return int(self._value(query, title=title) or self._value("SELECT MAX(id) FROM audits"))
 
     def last_audit(self) -> tuple[int, str, str]:
@@ -20,6 +22,10 @@ class Sittings(Statements):
     def add_audit(self, title: str, analysis: str, digest: str) -> int:
         return self._add("audits", created=now(), title=title, analysis=analysis, release=__version__, digest=digest)
 
+    def add_scope(self, audit: int, sittings: Iterable[int], contrasts: Iterable[int]) -> None:
+        self._insert("audit_sittings", [{"audit_id": audit, "sitting_id": one} for one in sittings])
+        self._insert("audit_contrasts", [{"audit_id": audit, "contrast_id": one} for one in contrasts])
+
     def changes(self, audit: int) -> list[Change]:
         return [Change(**row) for row in self._rows("SELECT * FROM changes WHERE audit_id = :id ORDER BY id", id=audit)]
 
@@ -27,8 +33,10 @@ class Sittings(Statements):
         numbered = enumerate(changes, self._next_id("changes"))
         self._insert("changes", [{"id": at, "audit_id": audit, **dict(change)} for at, change in numbered])
 
-    def sittings(self) -> list[StoredSitting]:
-        return [StoredSitting(**row) for row in self._rows("SELECT * FROM sittings ORDER BY position")]
+    def sittings(self, audit: int | None = None) -> list[StoredSitting]:
+        chosen = in_audit(audit, "id")
+        found = self._rows(f"SELECT * FROM sittings WHERE {chosen} ORDER BY position", audit=audit)
+        return [StoredSitting(**row) for row in found]
 
     def sitting_names(self) -> list[str]:
         return [name for (name,) in self._tuples("SELECT name FROM sittings ORDER BY position")]
@@ -42,6 +50,7 @@ class Sittings(Statements):
 
     def delete_sitting(self, sitting: int) -> None:
         self.clear_sitting(sitting)
+        self._run("DELETE FROM audit_sittings WHERE sitting_id = :id", id=sitting)
         self._run("DELETE FROM sittings WHERE id = :id", id=sitting)
 
     def remember_questions(self, sitting: int) -> None:

@@ -123,10 +123,10 @@ def now() -> str:
 
 
 def tested_by(audit: int | None) -> str:
-    """Without the contrasts that its sittings keep from earlier audits. Format 1 did not say which those are."""
-    since = "SELECT id FROM contrasts WHERE last_audit_id >= :audit OR last_audit_id = 0"
-    return "TRUE" if audit is None else f"contrast_id IN ({since})"
+    """Its sittings may also have results in the contrasts of other audits."""
+    own = "SELECT contrast_id FROM audit_contrasts WHERE audit_id = :audit"
+    return "TRUE" if audit is None else f"contrast_id IN ({own})"
 
 
-def in_audit(audit: int | None) -> str:
-    return "TRUE" if audit is None else "sitting_id IN (SELECT id FROM sittings WHERE last_audit_id = :audit)"
+def in_audit(audit: int | None, column: str = "sitting_id") -> str:
+    return "TRUE" if audit is None else f"{column} IN (SELECT sitting_id FROM audit_sittings WHERE audit_id = :audit)"

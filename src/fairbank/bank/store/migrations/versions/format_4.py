@@ -1,4 +1,4 @@
-"""Format 4: what a search reads. All of it follows from the other tables, and `open_bank` fills it after an upgrade."""
+"""Format 4: each audit's sittings and contrasts, and what a search reads, which `open_bank` fills after an upgrade."""
 
 from alembic import op
 from sqlalchemy import Boolean, Column, ForeignKey, Integer, LargeBinary, Text, text
@@ -12,6 +12,18 @@ def _of_a_version() -> Column[int]:
 
 
 def upgrade() -> None:
+    for part in ("sitting", "contrast"):
+        op.create_table(
+            f"audit_{part}s",
+            *(Column(f"{one}_id", Integer, ForeignKey(f"{one}s.id"), primary_key=True) for one in ("audit", part)),
+        )
+    # Earlier formats knew only a sitting's last audit, and format 1 not even a contrast's.
+    op.execute("INSERT INTO audit_sittings SELECT last_audit_id, id FROM sittings")
+    op.execute("""
+        INSERT INTO audit_contrasts SELECT DISTINCT s.last_audit_id, c.id
+        FROM results JOIN sittings s ON s.id = sitting_id JOIN contrasts c ON c.id = contrast_id
+        WHERE c.last_audit_id >= s.last_audit_id OR c.last_audit_id = 0
+    """)
     op.create_table(
         "wordings",
         _of_a_version(),
