@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 import pytest
 
-import banking
 from banking import PLANTED, UNFAIR, Office, answer
 from fairbank import InputError, api, run_audit
 from fairbank.analysis.standing import pooled_tests, versions
@@ -234,9 +233,9 @@ def test_the_body_of_a_vast_and_troubled_audit_fits_six_pages_in_a_wide_font(bro
 
 def test_a_reworded_question_is_flagged_in_as_many_sittings_as_results_csv_says(tmp_path):
     office = Office(tmp_path / "office").sit("a").sit("b", seed=2).sit("c", seed=3)
-    item = banking.PLANTED[0]
+    item = PLANTED[0]
     office.edit("c", item, stem=f"{office.items('c').stem[item]} Choose one.")
     outcome = run_audit(office.toml, tmp_path / "out", direct=True)
     assert len(outcome.results.tests.query("item_id == @item and verdict == 'flagged'")) == 3
-    assert "in 2 sittings" not in words(page(outcome.out))
-    assert re.search(f"{item} .{{0,200}}in 3 sittings", words(page(outcome.out)))
+    summary = summarise(SavedAudit.load(outcome.out / "saved"))
+    assert summary.standing.flags.set_index("item_id").n_ever_flagged[item] == 3
