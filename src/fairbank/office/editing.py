@@ -23,7 +23,8 @@ from fairbank.settings.sections import as_list
 
 _HIDDEN = "(hidden address {})"
 _ADDRESS = re.compile(  # a setting's, even in a comment or a broken file; or any other with a password
-    r"""\b(?:bank|webhook|smtp)["']?\s*=\s*(["'])\1*\s*(\w[\w+.-]*://(?:\\.|(?!\1).)+)|(\w[\w+.-]*://[^\s"'/]*:[^\s"'/]+@)"""
+    r"""\b(?:bank|webhook|smtp)["']?\s*=\s*(["'])\1*\s*(\w[\w+.-]*://(?:\\.|(?!\1).)+)"""
+    r"""|\b(\w[\w+.-]{0,30}://[^\s"'/:]*:[^\s"'/]+@)"""
 )
 _STRING_OR_COMMENT = re.compile(r"""(?s:"{3}(?:\\.|.)*?"{3,5}|'{3}.*?'{3,5})|"(?:\\.|[^"\\])*"|'[^']*'|(#.*)""")
 _FROM, _TO = "\0", "\1"  # round what becomes a comment. TOML allows neither
@@ -72,7 +73,7 @@ class SettingsText:
         were = ""
         with suppress(InputError):
             were = original._on_show
-        _ = self.values  # a fault in the text is told of the text that was sent
+        parse_toml(self.text, SETTINGS_FILE)  # first, so that a fault's place is in the text that was sent
         if any(new._on_show.count(address) > were.count(address) for address in original._addresses):
             raise InputError(Problem("A hidden address has been moved.", "Put it back, or take it out.", SETTINGS_FILE))
         return new

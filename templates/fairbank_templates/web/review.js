@@ -35,8 +35,8 @@ function soon(delay) {
 
 function report() {
   const waiting = unsent.size + dismissals.length > 0;
-  byId("saved").textContent = ended || (trouble && waiting) ? "Not saved" : waiting ? "Saving…" : "✓ Saved";
-  byId("saved").className = ended || (trouble && waiting) ? "problem" : "";
+  byId("saved").textContent = trouble && waiting ? "Not saved" : waiting ? "Saving…" : "✓ Saved";
+  byId("saved").className = trouble && waiting ? "problem" : "";
   refresh();
   const torn = forms.flatMap((form, at) => (form.querySelector(".undecided") ? [at + 1] : []));
   const news = torn.length ? `Answers from elsewhere differ on ${questionsAt(torn)}. Please choose between them there.`
