@@ -11,7 +11,7 @@ from typing import Any, Literal, TypeVar
 
 from platformdirs import user_state_path
 
-from fairbank.core.errors import FileInUseError, InputError
+from fairbank.core.errors import FileInUseError, InputError, Problem
 from fairbank.core.files import private_folder
 from fairbank.core.progress import Progress, silent
 
@@ -39,6 +39,11 @@ class Fault(Exception):
         super().__init__(reason)
         self.kind = kind
         self.original = Confidential(error)
+
+    @property
+    def problems(self) -> tuple[Problem, ...]:
+        """Those of the input, if that was at fault. They may quote a cell, so they are never to be stored."""
+        return error.problems if isinstance(error := self.original.error, InputError) else ()
 
 
 def attempt(work: Callable[[], T]) -> T | Fault:

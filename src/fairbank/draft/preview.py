@@ -43,8 +43,10 @@ class Preview:
 def preview(settings: Settings, files: SittingFiles) -> Preview:
     """Whatever stops it is for `check` to report."""
     shown, ungrouped = Preview(), settings.model_copy(update={"contrast": ()})
-    others = (path for path in visible_files(files.folder) if path not in files.paths and not is_output(files.folder))
-    shown.unread = [path.name for path in others if path.suffix.lower() in SUFFIXES]
+    if not is_output(files.folder):
+        read = files.paths
+        others = (path for path in visible_files(files.folder) if path not in read)
+        shown.unread = [path.name for path in others if path.suffix.lower() in SUFFIXES]
     with suppress(InputError):
         guessed = survey(files.folder)
         shown.conclusions, shown.groups = list(guessed.conclusions.values()), possible_groupings(guessed)

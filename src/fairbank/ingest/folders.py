@@ -15,7 +15,8 @@ from fairbank.ingest.layouts.winsteps import anchor_files, data_files, is_contro
 from fairbank.settings import Files, Settings, suggestion
 from fairbank.settings.sections import as_list
 
-_NO_INPUT = re.compile(r"^[.~]|\.(sqlite3?|db)$|-(wal|shm|journal)$", re.IGNORECASE)
+BANK_SUFFIXES = (".sqlite", ".sqlite3", ".db")
+_NO_INPUT = re.compile(rf"^[.~]|({'|'.join(map(re.escape, BANK_SUFFIXES))}|-wal|-shm|-journal)$", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -32,9 +33,13 @@ class SittingFiles:
     anchors: tuple[Source, ...] = ()  # as [scale] names them
 
     @property
+    def tables(self) -> tuple[Source, ...]:
+        return self.responses + self.candidates + self.items + self.keys
+
+    @property
     def paths(self) -> tuple[Path, ...]:
         """Every file that the sitting is read from."""
-        named = [source.path for source in self.responses + self.candidates + self.items + self.keys]
+        named = [source.path for source in self.tables]
         data = [path for source in self.responses for path in data_files(source.path)]
         return tuple(dict.fromkeys(named + data + self.anchor_paths))
 

@@ -9,6 +9,7 @@ from typing import Any
 from fairbank import ingest
 from fairbank.core.errors import SETTINGS_FILE, InputError, Problem, Problems, quoted
 from fairbank.core.files import lies_within
+from fairbank.ingest.folders import BANK_SUFFIXES
 from fairbank.ingest.layouts.winsteps import anchor_files, data_files
 from fairbank.settings import Settings
 from fairbank.settings.sections import as_list
@@ -21,7 +22,6 @@ _FORBIDDEN = {
         "Notices leave the machine, so their addresses cannot be given through the site.",
     ),
 }
-_BANK_SUFFIXES = (".sqlite", ".sqlite3", ".db")
 _ELSEWHERE = re.compile(r"^[/~]|[\\:\0]")  # the root, a home, a drive, a share or an address
 _BY_HAND = "Take it out, or ask whoever runs this site to put it in audit.toml itself."
 
@@ -53,7 +53,7 @@ def _breaches(given: dict[str, Any], exam: Path, top: Path) -> dict[tuple[str, s
         for name in values(setting):
             if not _stays_within(name, folders, top):
                 found[setting, name] = outside, _BY_HAND
-            elif setting == "bank" and not name.lower().endswith(_BANK_SUFFIXES):
+            elif setting == "bank" and not name.lower().endswith(BANK_SUFFIXES):
                 found[setting, name] = "A bank's name ends in .sqlite.", "Rename it."
     return {breach: Problem(*words, SETTINGS_FILE, breach[0]) for breach, words in found.items()}
 

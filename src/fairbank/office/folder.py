@@ -104,7 +104,7 @@ class Office:
 
     def shelves(self) -> list[Shelf]:
         """One for each exam, by title, and then one for the other reports."""
-        found = list(self._walk(self.folder))
+        found = list(self._walk())
         exams = [self.exam_in(folder) for folder, names in found if SETTINGS_FILE in names and self._is_exam(folder)]
         shelves = {exam: Shelf(exam) for exam in (*sorted(exams, key=lambda one: one.title.casefold()), None)}
         for folder, names in found:
@@ -119,9 +119,9 @@ class Office:
             shelf.reports.sort(key=lambda one: (one.created, one.folder), reverse=True)
         return list(shelves.values())
 
-    def _walk(self, top: Path) -> Iterator[tuple[Path, set[str]]]:
+    def _walk(self) -> Iterator[tuple[Path, set[str]]]:
         """Links to folders are not followed."""
-        for folder, children, files in os.walk(top):
+        for folder, children, files in os.walk(self.folder):
             if (names := {*children, *files}) & {SETTINGS_FILE, BOARD_EDITION, WORKSHOP}:
                 yield Path(folder), names
             children[:] = sorted(one for one in children if one[0] != "." and (one != SAVED or WORKSHOP not in names))
@@ -134,7 +134,7 @@ class Office:
 
     def _place(self, key: str) -> Path | None:
         if key not in self._places:
-            for folder, _ in self._walk(self.folder):
+            for folder, _ in self._walk():
                 self._key(folder)
         return place if (place := self._places.get(key)) and lies_within(place, self.folder) else None
 

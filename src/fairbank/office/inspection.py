@@ -34,10 +34,10 @@ class Inspector:
         self._office, self._lock = office, threading.Lock()
         self._readings = OrderedDict[object, Reading[Any]]()
 
-    def found(self, exam: Exam) -> tuple[Settings, list[SittingFiles]]:
+    def found(self, exam: Exam) -> list[SittingFiles]:
         """By their names alone. The settings may lack a contrast."""
         settings = SettingsText.of(exam).settings(exam.path)
-        return settings, ingest.find_sittings(settings, allow_none=True)
+        return ingest.find_sittings(settings, allow_none=True)
 
     def sittings(self, settings: Settings) -> list[SittingFiles]:
         """Everything that the site reads of an exam goes through here first."""
@@ -45,10 +45,12 @@ class Inspector:
         confine_control_files([path for one in found for path in _inputs(one)], self._office.folder)
         return found
 
-    def check(self, exam: Exam, text: SettingsText, *, afresh: bool = False) -> Reading[api.FilesCheck]:
-        settings = text.settings(exam.path)
-        work = partial(_check, exam.path, bool(settings.contrast))
-        return self._reading(("check", exam.path, text, _states(self.sittings(settings))), work, afresh)
+    def check(
+        self, exam: Exam, text: SettingsText, sittings: list[SittingFiles], *, afresh: bool = False
+    ) -> Reading[api.FilesCheck]:
+        """`sittings` are as the method of that name gave them."""
+        work = partial(_check, exam.path, bool(text.values.get("contrast")))
+        return self._reading(("check", exam.path, text, _states(sittings)), work, afresh)
 
     def preview(self, settings: Settings, files: SittingFiles) -> Reading[Preview]:
         pictures = [(one, one.stat().st_mtime_ns) for one in files.folder.glob("[!.]*/")]  # their folders
@@ -76,7 +78,7 @@ def _preview(settings: Settings, files: SittingFiles, _: Progress) -> Preview:
 
 
 def last_saved(exam: Exam, sittings: list[SittingFiles]) -> float:
-    tables = (source.path for one in sittings for source in one.responses + one.candidates + one.items + one.keys)
+    tables = (source.path for one in sittings for source in one.tables)
     return max(path.stat().st_mtime for path in (exam.path, *tables))
 
 

@@ -13,7 +13,7 @@ from multiprocessing.connection import Connection
 from typing import Any, Generic, TypeVar
 
 from fairbank.audit.execution import Fault, attempt
-from fairbank.core.errors import InputError, Problem
+from fairbank.core.errors import Problem
 from fairbank.core.progress import Progress
 
 T = TypeVar("T")
@@ -50,12 +50,7 @@ class Reading(Generic[T]):
         try:
             with _AT_ONCE, ours:
                 with theirs:
-                    try:
-                        _PROCESSES.Process(target=_read, args=(work, theirs), daemon=True).start()
-                    except OSError:  # a system that clears old temporary files takes the fork server's socket
-                        multiprocessing.get_context("spawn").Process(
-                            target=_read, args=(work, theirs), daemon=True
-                        ).start()
+                    _start(work, theirs)
                 while "problems" not in (news := ours.recv()):
                     vars(self).update(news)
                 vars(self).update(news)
@@ -65,18 +60,23 @@ class Reading(Generic[T]):
             self.ended.set()
 
 
+def _start(work: Callable[[Progress], Any], site: Connection) -> None:
+    try:
+        _PROCESSES.Process(target=_read, args=(work, site), daemon=True).start()
+    except OSError:  # a system that clears old temporary files takes the fork server's socket
+        multiprocessing.get_context("spawn").Process(target=_read, args=(work, site), daemon=True).start()
+
+
 def _read(work: Callable[[Progress], Any], site: Connection) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the site ends it
     threading.Thread(target=_end_with_the_site, daemon=True).start()
     give_way()
     result = attempt(partial(work, lambda _, done, total: site.send({"done": done, "total": total})))
     with suppress(OSError):  # the site has gone
-        if not isinstance(result, Fault):
-            site.send({"found": result, "problems": ()})
-        elif isinstance(error := result.original.error, InputError):
-            site.send({"problems": error.problems})
+        if isinstance(result, Fault):
+            site.send({"problems": result.problems or (Problem(str(result), _TELL),)})
         else:
-            site.send({"problems": (Problem(str(result), _TELL),)})
+            site.send({"found": result, "problems": ()})
 
 
 def _end_with_the_site() -> None:

@@ -227,8 +227,9 @@ class Reviews:
                     self._write(seat, sheet)
 
     def _sheets(self, store: Transaction, exam: Exam, panel: int) -> dict[Seat, Sheet]:
-        banked, thirds = store.answers(panel), bool(store.panel_choices(panel).thirds)
-        return {seat: self._read(seat, thirds, banked.get(seat.reviewer, {})) for seat in _seats(store, exam, panel)}
+        """As they were saved. `_deposit` has them follow the bank."""
+        thirds = bool(store.panel_choices(panel).thirds)
+        return {seat: self._read(seat, thirds, {}) for seat in _seats(store, exam, panel)}
 
     def _packs_of(self, store: Transaction, exam: Exam, panel: int) -> list[Pack]:
         key = store.tokens(panel)[0], exam.settings.panel.purpose
@@ -261,9 +262,11 @@ def _banking(exam: str, panel: int) -> str:
 
 def _deposit(store: Transaction, panel: int, sheets: dict[Seat, Sheet]) -> dict[Seat, Sheet]:
     """Brings the sheets and an open panel's answers into agreement, and returns those that had to be written."""
-    banked, written = store.answers(panel), {}
-    for seat, sheet in sheets.items() if store.is_open(panel) else ():
+    banked, is_open, written = store.answers(panel), store.is_open(panel), {}
+    for seat, sheet in sheets.items():
         sheet.follow(theirs := banked.get(seat.reviewer, {}))
+        if not is_open:
+            continue
         if (finished := sheet.finished) != theirs:
             store.replace_answers(panel, seat.reviewer, finished, simulated=bool(theirs) and store.is_simulated(panel))
             written[seat] = sheet

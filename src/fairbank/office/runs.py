@@ -20,7 +20,7 @@ from pydantic import BaseModel
 
 from fairbank import api
 from fairbank.audit.execution import Fault, attempt
-from fairbank.core.errors import InputError, Problem
+from fairbank.core.errors import Problem
 from fairbank.core.files import dated_draft, rename_by_date, write_file
 from fairbank.office.readings import give_way
 
@@ -120,9 +120,9 @@ def _audit(audit_file: Path, out: Path, note: Path) -> None:
     fault = attempt(work)
     run.state, run.fault = ("failed", str(fault)) if isinstance(fault, Fault) else ("finished", "")
     progress("", 0, 0)
-    if isinstance(fault, Fault) and isinstance(error := fault.original.error, InputError):
+    if isinstance(fault, Fault):
         with suppress(OSError):  # the site has gone
-            os.write(sys.stdout.fileno(), json.dumps([asdict(one) for one in error.problems[:200]]).encode())
+            os.write(sys.stdout.fileno(), json.dumps([asdict(one) for one in fault.problems[:200]]).encode())
 
 
 if __name__ == "__main__":

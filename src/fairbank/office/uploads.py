@@ -30,6 +30,7 @@ from fairbank.office.confinement import confine, confine_control_files, setting_
 from fairbank.office.editing import SettingsText, save_settings, write_settings
 from fairbank.office.folder import REPORT_FILES, REPORTS, Exam, Office
 from fairbank.settings import Settings
+from fairbank.settings.audit_file import read_settings_text
 
 SET_ASIDE = "set-aside"
 _ASK = "Ask whoever runs this site."
@@ -57,7 +58,7 @@ def add_exam(office: Office, title: str, sitting: str, uploads: Sequence[Upload]
         if SETTINGS_FILE not in named:
             api.init(files)
             changes["bank"] = "bank.sqlite"
-        text = SettingsText.of(Exam("", files / SETTINGS_FILE)).changed(changes)
+        text = SettingsText(read_settings_text(files / SETTINGS_FILE)).changed(changes)
         confine({}, text.values, files, files)
         write_file(files / SETTINGS_FILE, text.text.encode(errors="replace"))
         files.rename(folder)

@@ -55,7 +55,7 @@ class Overview:
 def _overview(visit: Visit, shelf: Shelf, exam: Exam) -> Overview:
     found = Overview(shelf, visit.site.runs.last(exam.key))
     try:
-        sittings = visit.site.inspector.found(exam)[1]
+        sittings = visit.site.inspector.found(exam)
         found.sittings, found.changed = [one.name for one in sittings], last_saved(exam, sittings)
         with suppress(api.NoAuditError):
             found.bank = api.bank_summary(exam.path) if exam.settings.bank else None
@@ -133,7 +133,7 @@ def _report_file(report: Report, name: str) -> Response:
 
 @page("/exams/{exam}/sittings")
 def sittings(visit: Visit) -> Response:
-    found = visit.site.inspector.found(visit.exam)[1]
+    found = visit.site.inspector.found(visit.exam)
     return visit.page("sittings", sittings=found, **_LIMITS)
 
 
@@ -146,7 +146,7 @@ def add_sitting(visit: Visit) -> Done:
 @page("/exams/{exam}/sitting")
 def sitting(visit: Visit) -> Response:
     files = _sitting(visit)
-    roles = {source.path: source.role for source in files.responses + files.candidates + files.items + files.keys}
+    roles = {source.path: source.role for source in files.tables}
     listed = [
         (
             path.name,
@@ -184,7 +184,7 @@ def remove(visit: Visit) -> Done:
 
 def _sitting(visit: Visit) -> SittingFiles:
     found = (
-        one for one in visit.site.inspector.found(visit.exam)[1] if one.name == visit.request.query_params.get("name")
+        one for one in visit.site.inspector.found(visit.exam) if one.name == visit.request.query_params.get("name")
     )
     if (files := next(found, None)) is None:
         raise HTTPException(404)

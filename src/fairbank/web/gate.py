@@ -17,7 +17,7 @@ from starlette.responses import RedirectResponse, Response
 
 from fairbank.audit.execution import Fault, attempt
 from fairbank.core import limits
-from fairbank.core.errors import InputError, Problem
+from fairbank.core.errors import Problem
 from fairbank.core.files import digest
 from fairbank.office.links import Link, Role, pass_of
 from fairbank.web.site import Done, Site, Visit, address
@@ -192,6 +192,6 @@ def _carry_out(route: Route, visit: Visit) -> Response | Done:
 
 
 def _problems(fault: Fault) -> tuple[Problem, ...]:
-    if isinstance(error := fault.original.error, OSError):  # such as a full disk, which is no bug
+    if isinstance(fault.original.error, OSError):  # such as a full disk, which is no bug
         return (Problem(str(fault), "Try again, or tell whoever runs this site."),)
-    return error.problems if isinstance(error, InputError) else ()
+    return fault.problems

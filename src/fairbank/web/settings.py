@@ -11,6 +11,7 @@ from fairbank.draft.conclusions import Conclusion
 from fairbank.draft.preview import Preview
 from fairbank.office.confinement import setting_in
 from fairbank.office.editing import SettingsText, save_settings, stale
+from fairbank.office.inspection import SittingFiles
 from fairbank.office.readings import Reading
 from fairbank.settings import Settings
 from fairbank.settings.sections import as_list
@@ -30,11 +31,11 @@ _PLAIN_IF_READ = ("layout", "responses_are")  # a file that left these in doubt 
 _PATIENCE_SECONDS = 0.05  # after which the page shows progress instead
 
 
-def _preview(visit: Visit, settings: Settings) -> tuple[list[str], str, Reading[Preview] | None]:
-    """The sittings' names, and that of the one asked for or else the last, with its preview."""
+def _preview(visit: Visit, settings: Settings) -> tuple[list[SittingFiles], str, Reading[Preview] | None]:
+    """The sittings, and the name of the one asked for or else the last, with its preview."""
     sittings = {one.name: one for one in visit.site.inspector.sittings(settings)}
     name = visit.asked("sitting") if visit.asked("sitting") in sittings else next(reversed(sittings), "")
-    return list(sittings), name, visit.site.inspector.preview(settings, sittings[name]) if name else None
+    return list(sittings.values()), name, visit.site.inspector.preview(settings, sittings[name]) if name else None
 
 
 def _comparisons(settings: Settings, reading: Reading[Preview] | None) -> tuple[list[Comparison], str]:
@@ -56,7 +57,7 @@ def settings_page(visit: Visit) -> Response:
     try:
         settings = text.settings(visit.exam.path)
         sittings, name, reading = _preview(visit, settings)
-        check = visit.site.inspector.check(visit.exam, text)
+        check = visit.site.inspector.check(visit.exam, text, sittings)
     except InputError as error:  # the form could not show such a file
         return visit.page("settings_text", text=text.masked.text, edition=text.edition, faults=error.problems)
     deadline = time.monotonic() + _PATIENCE_SECONDS
@@ -80,7 +81,7 @@ def settings_page(visit: Visit) -> Response:
         fields=FIELDS,
         comparisons=shown,
         min_count=settings.report.min_count,
-        sittings=sittings,
+        sittings=[one.name for one in sittings],
         sitting=name,
         preview=preview,
         conclusions=[
@@ -113,7 +114,7 @@ def save_form(visit: Visit) -> Done:
         if one.setting in visit.text("follow").split():
             changes[one.setting] = _joined(settings, one, has_others=len(sittings) > 1)
     new = text.changed(changes, changed_contrasts(form, shown))
-    return _saved(visit, text, new, name)
+    return _saved(visit, new, name)
 
 
 def _joined(settings: Settings, conclusion: Conclusion, *, has_others: bool) -> Any:
@@ -135,10 +136,11 @@ def save_text(visit: Visit) -> Done:
     text = SettingsText.of(visit.exam)
     if not visit.text("text").strip():
         raise InputError(Problem("The settings cannot be empty.", "Put them back."))
-    return _saved(visit, text, SettingsText(visit.text("text")).unmasked(text), "")
+    return _saved(visit, SettingsText(visit.text("text")).unmasked(text), "")
 
 
-def _saved(visit: Visit, old: SettingsText, new: SettingsText, sitting: str) -> Done:
+def _saved(visit: Visit, new: SettingsText, sitting: str) -> Done:
     changed = save_settings(visit.site.office, visit.exam, visit.text("edition"), new)
-    visit.site.inspector.check(visit.exam, new if changed else old, afresh=True)
+    inspector = visit.site.inspector
+    inspector.check(visit.exam, new, inspector.sittings(new.settings(visit.exam.path)), afresh=True)
     return Done(visit.at("settings", sitting=sitting), "The settings are saved." if changed else "Nothing was changed.")
