@@ -258,3 +258,11 @@ def test_a_missing_picture_is_named_until_its_folder_is_chosen(site, cases):
     assert "A picture is missing from Q003" in site.officer.settled(f"{site.exam}/settings").text
     site.officer.submit(f"{site.exam}/sitting?name=May", "Upload", files_in(cases / "rich-questions/img", "img/"))
     assert "A picture is missing" not in site.officer.settled(f"{site.exam}/settings").text
+
+
+def test_the_groups_can_be_added_to_a_draft_that_has_no_contrast_yet(site, export):
+    site.toml.write_text('title = "Simulated exam"\nsittings = ["sittings/*"]\n')
+    page = site.officer.get(f"{site.exam}/sitting?name=May")
+    assert page.status == 200
+    site.officer.send(page.form("Upload and check"), {"groups.csv": export["candidates.csv"]})
+    assert (site.toml.parent / "sittings/May/groups.csv").read_bytes() == export["candidates.csv"]

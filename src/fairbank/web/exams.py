@@ -155,7 +155,7 @@ def sitting(visit: Visit) -> Response:
         )
         for path in uploads.own_files(files)
     ]
-    removable = files.folder != visit.exam.settings.folder
+    removable = files.folder != visit.exam.folder
     return visit.page("sitting", sitting=files.name, files=listed, removable=removable, **_LIMITS)
 
 
